@@ -48,6 +48,7 @@ func (it *item) result(stopped bool) Result {
 	case it.outcome == "" || stopped && it.pending && it.outcome != Unchanged:
 		r.Outcome = Skipped
 	default:
+		r.Removed = it.removed
 		for _, need := range it.needs {
 			r.WaitsFor = append(r.WaitsFor, need.ref)
 		}
@@ -116,7 +117,7 @@ func (b *batch) write(ctx context.Context, it *item) error {
 	if err := b.prepareRemovals(ctx, it); err != nil {
 		return err
 	}
-	reply, err := b.api.Patch(ctx, it.address, types.ApplyPatchType, it.body,
+	reply, err := b.api.Patch(ctx, it.address, types.ApplyPatchType, it.request(),
 		api.Options{Manager: b.opts.FieldManager, Force: b.opts.ForceConflicts, Brief: true})
 	b.report(it, serverWarnings(it, reply.Warnings)...)
 	it.pending = err != nil

@@ -35,14 +35,16 @@ type item struct {
 	live     map[string]any
 	findings Findings
 
-	body     map[string]any  // what is sent
-	takeover *ownership.Plan // set while fields are still to be inherited
-	rewrite  bool            // the apply alone would not remove what leaves the manifest
-	needs    []*item         // prerequisites to write before its dry run counts
-	outcome  Outcome         // as the dry run foresees it
-	pending  bool            // a write is due
-	changed  []string        // the top-level fields that it changes; nil if not known
-	diff     string
+	body    map[string]any  // what is sent
+	first   bool            // this manager has not applied the object before
+	plan    *ownership.Plan // nil if nobody else has written the object
+	rewrite bool            // the apply alone would not remove what leaves the manifest
+	needs   []*item         // prerequisites to write before its dry run counts
+	outcome Outcome         // as the dry run foresees it
+	pending bool            // a write is due
+	changed []string        // the top-level fields that it changes; nil if not known
+	removed []string        // the paths of the fields that it removes
+	diff    string
 }
 
 func (it *item) failed() bool { return it.findings.Err() != nil }
@@ -191,10 +193,19 @@ func (b *batch) readLive(ctx context.Context, wanted func(Ref) bool) error {
 	if err != nil {
 		return err
 	}
-	return each(ctx, b.opts.Concurrency, single, func(ctx context.Context, it *item) (err error) {
-		it.live, err = b.api.Get(ctx, it.address)
-		return b.fail(it, err)
+	return each(ctx, b.opts.Concurrency, single, func(ctx context.Context, it *item) error {
+		return b.fail(it, b.read(ctx, it))
 	})
+}
+
+func (b *batch) read(ctx context.Context, it *item) error {
+	live, err := b.api.Get(ctx, it.address)
+	b.setLive(it, live)
+	return err
+}
+
+func (b *batch) setLive(it *item, live map[string]any) {
+	it.live, it.first = live, ownership.AppliedFields(live, b.opts.FieldManager) == nil
 }
 
 // readByList reads a large group with one list, and returns the items that this
@@ -210,7 +221,8 @@ func (b *batch) readByList(ctx context.Context, group []*item) (rest []*item) {
 		byName[nameOf(live)] = live
 	}
 	for _, it := range group {
-		if it.live = byName[it.ref.Name]; it.live == nil && (more != "" || err != nil) {
+		b.setLive(it, byName[it.ref.Name])
+		if it.live == nil && (more != "" || err != nil) {
 			rest = append(rest, it)
 		}
 	}

@@ -21,10 +21,11 @@ type Options struct {
 	// EnforceNamespace refuses an object that names another, as "kubectl -n" does.
 	EnforceNamespace bool
 
-	// FieldManager owns the applied fields. It inherits what it created or
-	// updated itself, and what "kubectl apply" and "kubectl create" wrote.
+	// FieldManager owns the applied fields. A field that the manifest lacks is
+	// removed only if this manager owns it or, at its first apply of the object,
+	// if kubectl's last-applied annotation names it or a predecessor owns it.
 	FieldManager string
-	// Predecessors are further managers of the same manifests to inherit from, such as "helm".
+	// Predecessors are earlier managers of the same manifests, such as "helm" or "kubectl-create".
 	Predecessors []string
 	// ForceConflicts takes a field that another manager owns, instead of refusing.
 	ForceConflicts bool

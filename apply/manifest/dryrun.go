@@ -3,7 +3,6 @@ package manifest
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -115,7 +114,7 @@ func (b *batch) dryRunDeferred(ctx context.Context, items []*item) error {
 		var v verdict
 		err = b.await(ctx, func(ctx context.Context) (_ bool, err error) {
 			if newSchema { // the object may exist under a version that was not served before
-				if it.live, err = b.api.Get(ctx, it.address); err != nil {
+				if err := b.read(ctx, it); err != nil {
 					return false, err
 				}
 			}
@@ -140,6 +139,7 @@ func (b *batch) accept(it *item, v verdict) error {
 		}
 		b.report(it, f)
 		delete(field.Map(it.body, path[:len(path)-1]...), path.Name())
+		delete(field.Map(it.request(), path[:len(path)-1]...), path.Name())
 	}
 	if v.err != nil {
 		return b.fail(it, v.err)
@@ -154,8 +154,17 @@ func (b *batch) accept(it *item, v verdict) error {
 		if len(it.changed) == 0 {
 			// Ownership alone is worth a write: without it, a key could never be removed.
 			it.outcome = Unchanged
-			it.pending = it.takeover != nil || it.rewrite || !reflect.DeepEqual(b.appliedFields(it.live), b.appliedFields(v.after))
+			it.pending = it.needsPreparing() || it.rewrite || b.ownershipChanges(it, v.after)
 		}
+	}
+	b.reportKeptFields(it)
+	it.removed = nil
+	if it.outcome == Changed {
+		removed, err := b.removedFields(it, before, after)
+		if err != nil {
+			return err
+		}
+		it.removed = removed
 	}
 	if it.diff = ""; b.opts.Diff && it.outcome != Unchanged {
 		it.diff = diff(it.ref, before, after)
@@ -163,22 +172,13 @@ func (b *batch) accept(it *item, v verdict) error {
 	return nil
 }
 
-func (b *batch) appliedFields(object map[string]any) any {
-	for _, entry := range field.List(object, "metadata", "managedFields") {
-		if field.String(entry, "manager") == b.opts.FieldManager && field.String(entry, "operation") == "Apply" {
-			return field.Get(entry, "fieldsV1")
-		}
-	}
-	return nil
-}
-
 // dryRun asks the server what applying the item would do.
 func (b *batch) dryRun(ctx context.Context, it *item) (v verdict) {
-	if v.err = b.planTakeover(ctx, it); v.err != nil {
+	if v.err = b.planOwnership(ctx, it); v.err != nil {
 		return v
 	}
 	opts := api.Options{Manager: b.opts.FieldManager, Force: b.opts.ForceConflicts, DryRun: true}
-	body := it.body
+	body := it.request()
 	reply, err := b.api.Patch(ctx, it.address, types.ApplyPatchType, body, opts)
 	// The server names only the first unknown field of each map.
 	for unknown := unknownFields(body, err); unknown != nil; unknown = unknownFields(body, err) {
@@ -188,13 +188,12 @@ func (b *batch) dryRun(ctx context.Context, it *item) (v verdict) {
 		}
 		reply, err = b.api.Patch(ctx, it.address, types.ApplyPatchType, body, opts)
 	}
-	if v.settle(reply, err); it.takeover != nil {
-		v.err = withoutConflicts(v.err, it.takeover.From)
-	}
+	v.settle(reply, err)
+	v.err = it.ownershipConflicts(v.err)
 	// The apply has found any unknown field and conflict. It may be wrong about
 	// what leaves, and so about whether the result is valid.
 	if it.live != nil && (v.err == nil || apierrors.IsInvalid(v.err) || isAdmissionRefusal(v.err)) {
-		b.foreseeRemovals(ctx, it, body, &v)
+		b.foreseeRemovals(ctx, it, &v)
 	}
 	return v
 }

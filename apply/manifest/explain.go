@@ -149,20 +149,6 @@ func conflictManager(cause metav1.StatusCause) string {
 	return cmp.Or(name, cause.Message)
 }
 
-// withoutConflicts drops from err the conflicts with the given managers.
-func withoutConflicts(err error, managers []string) error {
-	if !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) {
-		return err
-	}
-	causes := slices.DeleteFunc(slices.Clone(causesOf(err)), func(cause metav1.StatusCause) bool {
-		return slices.Contains(managers, conflictManager(cause)) && !strings.Contains(cause.Message, " with subresource ")
-	})
-	if len(causes) == 0 {
-		return nil
-	}
-	return apierrors.NewApplyConflict(causes, statusOf(err).Message)
-}
-
 func serverWarnings(it *item, warnings []string) (findings Findings) {
 	for _, text := range warnings {
 		at, _, _ := strings.Cut(text, ": ")

@@ -45,6 +45,7 @@ const (
 	RuleInvalid       Rule = "invalid"        // any other validation failure
 	RuleDenied        Rule = "denied"         // a refusal by authorization or admission
 	RuleServer        Rule = "server"         // a server's warning, or a request that failed
+	RuleKept          Rule = "kept"           // a field that stays although it may be expected to go
 	RuleMigration     Rule = "migration"      // a migration that is unsafe or unfinished
 )
 

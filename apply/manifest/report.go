@@ -21,7 +21,10 @@ type Result struct {
 	Outcome Outcome `json:"outcome"`
 	// WaitsFor lists, in a dry run, the prerequisites in the batch without which
 	// the server could not check this object.
-	WaitsFor []Ref    `json:"waitsFor,omitempty"`
+	WaitsFor []Ref `json:"waitsFor,omitempty"`
+	// Removed has the path of each field that leaves the object or returns to its
+	// default, such as data.password. It has no values.
+	Removed  []string `json:"removed,omitempty"`
 	Findings Findings `json:"findings,omitempty"`
 	// Diff is a unified diff of the object as YAML, with a Secret's values masked.
 	Diff string `json:"diff,omitempty"`
@@ -41,13 +44,19 @@ type Summary struct {
 	Unchanged int `json:"unchanged"`
 	Failed    int `json:"failed"`
 	Skipped   int `json:"skipped"`
+	// RemovedFields counts the paths in every Result.Removed.
+	RemovedFields int `json:"removedFields"`
 }
 
-// String returns "1 created, 2 changed, 3 unchanged, 0 failed", and the number skipped if any.
+// String returns "1 created, 2 changed, 3 unchanged, 0 failed", followed by the
+// objects skipped and the fields removed if there are any.
 func (s Summary) String() string {
 	text := fmt.Sprintf("%d created, %d changed, %d unchanged, %d failed", s.Created, s.Changed, s.Unchanged, s.Failed)
 	if s.Skipped > 0 {
 		text += fmt.Sprintf(", %d skipped", s.Skipped)
+	}
+	if s.RemovedFields > 0 {
+		text += "; " + count(s.RemovedFields, "field") + " removed"
 	}
 	return text
 }
@@ -63,6 +72,7 @@ func (r *Report) Findings() Findings {
 
 func (r *Report) add(result Result) {
 	r.Results = append(r.Results, result)
+	r.Summary.RemovedFields += len(result.Removed)
 	switch result.Outcome {
 	case Created:
 		r.Summary.Created++

@@ -28,7 +28,7 @@ func (a *app) applyCommand() *cobra.Command {
 	options := &flags.options
 	cmd.Flags().BoolVar(&options.Diff, "diff", false, "Show what changes, with the values of Secrets masked")
 	cmd.Flags().BoolVar(&options.ForceConflicts, "force-conflicts", false, "Take the fields that other managers own")
-	cmd.Flags().StringSliceVar(&options.Predecessors, "inherit-from", nil, "Earlier managers of these manifests, such as helm, whose fields to take over")
+	cmd.Flags().StringSliceVar(&options.Predecessors, "inherit-from", nil, "Earlier managers of these manifests, such as helm. The first apply removes their fields that the manifests lack")
 	cmd.Flags().Bool("server-side", true, "Accepted as in kubectl; every apply is server-side")
 	validate := addChoice(cmd, "validate", "", "Refuse unknown fields (strict, the default, or true), or drop them with a warning", "strict", "true", "warn", "ignore", "false")
 	cmd.Flags().Lookup("validate").NoOptDefVal = "strict"
@@ -69,6 +69,9 @@ func (a *app) printApplyReport(report *manifest.Report) {
 			fmt.Fprintf(a.Out, "%s %s (dry run; not checked by the server, as it needs %s)\n", r.Object, r.Outcome, r.WaitsFor[0])
 		default:
 			fmt.Fprintf(a.Out, "%s %s%s\n", r.Object, r.Outcome, suffix)
+		}
+		for _, path := range r.Removed {
+			fmt.Fprintf(a.Out, "  removed %s\n", visible(path))
 		}
 		for line := range strings.Lines(r.Diff) {
 			fmt.Fprintln(a.Out, visible(strings.TrimSuffix(line, "\n")))

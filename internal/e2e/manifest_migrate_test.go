@@ -30,8 +30,7 @@ import (
 // TestManifestMigration runs real workload controllers and a real garbage
 // collector, on the oldest and the newest server. Only pods are simulated.
 func TestManifestMigration(t *testing.T) {
-	versions := harness.Versions(t)
-	for _, version := range slices.Compact([]string{versions[0], versions[len(versions)-1]}) {
+	for _, version := range harness.Extremes(t) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			c := harness.Private(t, harness.Options{Version: version})

@@ -293,7 +293,7 @@ func TestManifestRemovesWhatLeaves(t *testing.T) {
 
 			// With the old fields still there, A would have two sources and be invalid.
 			second := web(", annotations: {b: x}", "env: [{name: A, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}]")
-			opts := manifest.Options{Diff: true, Predecessors: []string{"helm"}}
+			opts := manifest.Options{Diff: true, Predecessors: []string{map[string]string{"predecessor": "helm", "kubectl-ssa": "kubectl", "kubectl-create": "kubectl-create"}[name]}}
 			diff := e.apply(opts, "1 changed", second).Results[0].Diff
 			for _, line := range []string{"-    gone: x", "-    a: x", "-        - name: B", "-      volumes:", "     theirs: x"} {
 				if !strings.Contains(diff, "\n"+line+"\n") {
@@ -337,6 +337,7 @@ func TestManifestRemovesTheServersCopyOfWhatLeaves(t *testing.T) {
 
 			secret := "apiVersion: v1\nkind: Secret\nmetadata: {name: " + name + "}\n"
 			write(secret + "stringData: {a: x, b: x}")
+			e.apply(manifest.Options{}, "1 unchanged", secret+"stringData: {a: x, b: x}")
 			serverSide("other", secret+"stringData: {theirs: x}")
 			e.apply(manifest.Options{}, "1 changed", secret+"stringData: {a: x}")
 			e.wantField(secret, "data", "{a: eA==, theirs: eA==}")
@@ -657,7 +658,7 @@ func TestManifestNeedsNoVersionAndSurvivesALostReply(t *testing.T) {
 			}
 			return reply, err
 		})
-		e.create("kubectl-create", manifestConfigMap("c", "data: {a: b}"))
+		e.create(manifest.DefaultFieldManager, manifestConfigMap("c", "data: {a: b}"))
 		doc := manifestConfigMap("c", "data: {c: d}")
 		_, err := e.client(config, manifest.Options{}).Apply(e.Context(), e.load(doc))
 		harness.Must(e, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,6 +22,12 @@ func Versions(t TB) []string {
 	}
 	list := cmp.Or(os.Getenv("KUBEMETA_VERSIONS"), "1.18,1.25,1.34")
 	return strings.Fields(strings.ReplaceAll(list, ",", " "))
+}
+
+// Extremes returns the oldest and the newest of [Versions], or the only one.
+func Extremes(t TB) []string {
+	t.Helper()
+	return slices.Compact([]string{Versions(t)[0], newest(t)})
 }
 
 // Minor returns the second number of a version.

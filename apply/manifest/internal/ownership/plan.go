@@ -1,0 +1,301 @@
+// Package ownership decides which fields of a live object a server-side applier
+// takes from other managers, and foresees what its apply then removes.
+//
+// Server-side apply removes only what the same manager applied before. client-go's
+// csaupgrade rewrites managedFields to widen that, but only for whole Update
+// entries of one API version, and it has no dry run.
+package ownership
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+)
+
+// A Plan is one applier's view of who owns a live object.
+type Plan struct {
+	// Takes is true if fields have to change hands before the apply.
+	Takes bool
+	// Merges is true if the apply changes a map that it shares with another
+	// manager. [Applier.Merger] has to write that change.
+	Merges bool
+	// Conflicts are other managers' fields that cannot stay beside the manifest's.
+	Conflicts []Conflict
+	// Lingering are the fields that kubectl applied and the manifest has dropped,
+	// and that stay because they would with kubectl too.
+	Lingering []field.Path
+	// Unclaimed names the predecessors that own fields which the manifest lacks,
+	// when it is too late to inherit them.
+	Unclaimed []string
+
+	applier Applier
+	finder
+	live, want  map[string]any
+	lastApplied map[string]any // nil unless this is the first apply
+	entries     []*entry
+
+	all          *fieldpath.Set   // what anybody owns
+	mine, others *fieldpath.Set   // who owns what, once fields have changed hands
+	shared       *fieldpath.Set   // see shared.go
+	wholes       *fieldpath.Set   // what leaves together with everything in it
+	kept         []fieldpath.Path // see keepUnownedKeys
+}
+
+// A Conflict is a field and its manager.
+type Conflict struct{ Field, Manager string }
+
+// An entry is one of managedFields.
+type entry struct {
+	metav1.ManagedFieldsEntry
+	role     role
+	fields   *fieldpath.Set
+	released *fieldpath.Set // those that the plan takes from it
+}
+
+// Plan works out who owns what for an apply of want to live.
+func (a Applier) Plan(live, want map[string]any) (*Plan, error) {
+	plan := &Plan{
+		applier: a, finder: finder{}, live: live, want: want,
+		all: fieldpath.NewSet(), mine: fieldpath.NewSet(), shared: fieldpath.NewSet(), wholes: fieldpath.NewSet(),
+	}
+	if a.First {
+		plan.lastApplied = parseLastApplied(live)
+	}
+	for _, e := range (&unstructured.Unstructured{Object: live}).GetManagedFields() {
+		fields := fieldpath.NewSet()
+		if e.FieldsV1 != nil {
+			if err := fields.FromJSON(bytes.NewReader(e.FieldsV1.Raw)); err != nil {
+				return nil, fmt.Errorf("reading the fields of manager %q: %w", e.Manager, err)
+			}
+		}
+		plan.entries = append(plan.entries, &entry{e, a.roleOf(e), fields, fieldpath.NewSet()})
+		plan.all = plan.all.Union(fields)
+	}
+	plan.findSharedMaps()
+	for _, e := range plan.entries {
+		e.fields.Iterate(func(p fieldpath.Path) { plan.decide(e, p) })
+	}
+	plan.claimDropped(nil, plan.lastApplied, live, plan.all)
+	plan.others = plan.remaining()
+	plan.takeWholes()
+	plan.others = plan.remaining()
+	plan.claimUnowned()
+	plan.findLingeringKeys()
+	return plan, nil
+}
+
+// LastApplied returns the manifest that "kubectl apply" left in the object.
+func LastApplied(live map[string]any) string {
+	return field.String(live, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+}
+
+// parseLastApplied adds the annotation itself, which is stale once we have applied.
+func parseLastApplied(live map[string]any) (applied map[string]any) {
+	if err := utiljson.Unmarshal([]byte(LastApplied(live)), &applied); err != nil || applied == nil {
+		return nil
+	}
+	field.Ensure(applied, "metadata", "annotations")[corev1.LastAppliedConfigAnnotation] = ""
+	return applied
+}
+
+// decide settles who gets one field of an entry.
+func (plan *Plan) decide(e *entry, p fieldpath.Path) {
+	switch {
+	case e.role == statusWriter, plan.shared.Has(p) && !e.role.isOurs():
+	case plan.hasIndependentKeys(p) && e.role != ownApply:
+		// The map itself needs no owner. One who drops it takes the unowned keys along,
+		// and one who holds it empty conflicts with every new key.
+		if e.role != stranger {
+			e.released.Insert(p.Copy())
+			plan.Takes = plan.Takes || (plan.names(p) && plan.at(plan.live, p) == nil)
+		}
+	case plan.names(p):
+		if plan.mayChange(e) || plan.mayAdopt(e, p) {
+			plan.take(e, p)
+		}
+	case plan.hasDropped(e, p):
+		plan.take(e, p)
+	case plan.displaces(p):
+		if plan.mayChange(e) || plan.applier.Force {
+			plan.take(e, p)
+		} else if c := (Conflict{plan.firstMissing(p).String(), e.Manager}); !slices.Contains(plan.Conflicts, c) {
+			plan.Conflicts = append(plan.Conflicts, c)
+		}
+	case e.Manager == clientSideApply && plan.lastApplied != nil && !plan.hasIndependentKeys(p[:len(p)-1]):
+		// The server filled this in. As after a server-side apply it gets no owner,
+		// so that it stays until the struct around it leaves.
+		e.released.Insert(p.Copy())
+		plan.Takes = true
+	case plan.isUnclaimed(e, p):
+		plan.Unclaimed = append(plan.Unclaimed, e.Manager)
+	}
+}
+
+func (plan *Plan) take(e *entry, p fieldpath.Path) {
+	e.released.Insert(p.Copy())
+	plan.mine.Insert(p.Copy())
+	plan.Takes = plan.Takes || e.role != ownApply
+}
+
+// names reports whether the manifest has the field, or the server's copy of it.
+// A field left blank counts, since it asks to clear the value.
+func (plan *Plan) names(p fieldpath.Path) bool {
+	if plan.has(plan.want, p) {
+		return true
+	}
+	copied := copyOf(plan.want, p)
+	return copied != nil && plan.has(plan.want, copied)
+}
+
+// mayChange reports whether the manifest overrides the entry's values without a conflict.
+func (plan *Plan) mayChange(e *entry) bool {
+	switch e.role {
+	case ownApply, inherited, merger, kubectlManifest:
+		return true
+	case kubectlEdit:
+		return plan.applier.First
+	}
+	return false
+}
+
+// mayAdopt reports whether a field that the manifest names can change hands
+// without overriding anybody's choice.
+func (plan *Plan) mayAdopt(e *entry, p fieldpath.Path) bool {
+	if e.role == kubectlEdit {
+		return plan.agrees(plan.want, p)
+	}
+	return plan.agrees(plan.lastApplied, p)
+}
+
+// agrees reports whether a manifest has a field with its live value. A map or
+// list whose parts have owners has no value of its own.
+func (plan *Plan) agrees(manifest map[string]any, p fieldpath.Path) bool {
+	value := plan.at(manifest, p)
+	return value != nil && (hasChildren(plan.all, p) || reflect.DeepEqual(value, plan.at(plan.live, p)))
+}
+
+// hasDropped reports whether there is evidence that this pipeline set a field
+// which the manifest lacks.
+func (plan *Plan) hasDropped(e *entry, p fieldpath.Path) bool {
+	wasApplied := plan.at(plan.lastApplied, p) != nil
+	switch e.role {
+	case ownApply:
+		return true
+	case inherited, merger:
+		return wasApplied || !isReplicas(p)
+	}
+	// When kubectl removes a field that the server has copied, the copy brings it back.
+	return wasApplied && copyOf(plan.want, p) == nil
+}
+
+// claimDropped claims the fields below p that kubectl applied, that the manifest
+// lacks, and whose owner an old server has lost.
+func (plan *Plan) claimDropped(p fieldpath.Path, applied, live any, owned *fieldpath.Set) {
+	steps := plan.stepsTo(field.List(live), owned)
+	for key := range field.Map(applied) {
+		steps = append(steps, fieldpath.PathElement{FieldName: &key})
+	}
+	for _, step := range steps {
+		at, wasApplied, isLive := append(p.Copy(), step), plan.at(applied, fieldpath.Path{step}), plan.at(live, fieldpath.Path{step})
+		switch {
+		case wasApplied == nil, isLive == nil, isServers(at), copyOf(plan.want, at) != nil:
+		case owned.Members.Has(step) && owned.WithPrefix(step).Empty():
+		case !holds(owned, step) && !plan.names(at) && !plan.hasIndependentKeys(at):
+			plan.mine.Insert(at)
+		default:
+			plan.claimDropped(at, wasApplied, isLive, owned.WithPrefix(step))
+		}
+	}
+}
+
+func (plan *Plan) isUnclaimed(e *entry, p fieldpath.Path) bool {
+	isPredecessor := slices.Contains(plan.applier.Predecessors, e.Manager)
+	return isPredecessor && !plan.applier.First && !isReplicas(p) && !slices.Contains(plan.Unclaimed, e.Manager)
+}
+
+// remaining returns what the other managers keep. It copies the paths, because a
+// union would share its branches with the entries.
+func (plan *Plan) remaining() *fieldpath.Set {
+	set := fieldpath.NewSet()
+	for _, e := range plan.entries {
+		e.fields.Difference(e.released).Iterate(func(p fieldpath.Path) { set.Insert(p.Copy()) })
+	}
+	return set
+}
+
+// leaving calls f for each live field that is the applier's alone and that the manifest lacks.
+func (plan *Plan) leaving(f func(fieldpath.Path)) {
+	plan.mine.Difference(plan.others).Iterate(func(p fieldpath.Path) {
+		if plan.at(plan.want, p) == nil && plan.at(plan.live, p) != nil {
+			f(p.Copy())
+		}
+	})
+}
+
+// takeWholes takes what others own inside a list element or a probe that leaves.
+// The server removes such an element whole, and half of a probe is invalid.
+func (plan *Plan) takeWholes() {
+	plan.leaving(func(p fieldpath.Path) {
+		if whole := plan.wholeAround(p); whole != nil {
+			plan.wholes.Insert(whole)
+		}
+	})
+	for _, e := range plan.entries {
+		e.fields.Difference(e.released).Iterate(func(p fieldpath.Path) {
+			if isWithin(plan.wholes, p) {
+				plan.take(e, p)
+			}
+		})
+	}
+}
+
+// Entries returns managedFields as it is once fields have changed hands.
+func (plan *Plan) Entries() ([]metav1.ManagedFieldsEntry, error) {
+	now := metav1.Now()
+	own := &entry{fields: plan.mine.Intersection(plan.all).Difference(fieldpath.NewSet(plan.kept...)), released: fieldpath.NewSet(), ManagedFieldsEntry: metav1.ManagedFieldsEntry{
+		Manager: plan.applier.Manager, Operation: metav1.ManagedFieldsOperationApply,
+		APIVersion: field.String(plan.want, "apiVersion"), Time: &now,
+	}}
+	var entries []metav1.ManagedFieldsEntry
+	for _, e := range append(slices.Clone(plan.entries), own) {
+		fields := e.fields.Difference(e.released)
+		if fields.Empty() {
+			continue
+		}
+		raw, err := fields.ToJSON()
+		if err != nil {
+			return nil, fmt.Errorf("writing the fields of manager %q: %w", e.Manager, err)
+		}
+		written := e.ManagedFieldsEntry
+		written.FieldsType, written.FieldsV1 = "FieldsV1", &metav1.FieldsV1{Raw: raw}
+		entries = append(entries, written)
+	}
+	return entries, nil
+}
+
+// OpenConflicts returns a test of whether a conflict that the server reports
+// outlasts the plan. Kubernetes 1.18 can misname the field, so a conflict is also
+// settled if its manager keeps nothing that the manifest changes.
+func (plan *Plan) OpenConflicts() func(Conflict) bool {
+	settled, opposed := map[Conflict]bool{}, map[string]bool{}
+	for _, e := range plan.entries {
+		e.fields.Iterate(func(p fieldpath.Path) {
+			switch {
+			case e.released.Has(p), plan.shared.Has(p) && plan.mayChange(e):
+				settled[Conflict{p.String(), e.Manager}] = true
+			case plan.has(plan.want, p) && !plan.agrees(plan.want, p):
+				opposed[e.Manager] = true
+			}
+		})
+	}
+	return func(c Conflict) bool { return opposed[c.Manager] && !settled[c] }
+}
