@@ -2,13 +2,12 @@ package manifest
 
 import (
 	"cmp"
-	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
 )
 
 // DefaultFieldManager owns the applied fields unless Options names another.
@@ -71,31 +70,13 @@ func NewClient(config *rest.Config, opts Options) (*Client, error) {
 	return &Client{client, opts}, nil
 }
 
-// Check is the package's [Check], and also compares with the live objects: it
-// finds changed immutable selectors, and Services that would lose all their pods.
-// It only reads. The error is for a cluster that could not be read.
-func (c *Client) Check(ctx context.Context, objects Objects) (Findings, error) {
-	b, err := c.newBatch(ctx, objects)
-	if err == nil {
-		err = b.readLive(ctx, func(r Ref) bool { return r.isWorkload() || r.isService() })
+func (c *Client) batchOptions() batch.Options {
+	o := c.opts
+	return batch.Options{
+		Namespace: o.Namespace, EnforceNamespace: o.EnforceNamespace,
+		FieldManager: o.FieldManager, Predecessors: o.Predecessors, ForceConflicts: o.ForceConflicts,
+		DryRun: o.DryRun, Diff: o.Diff, DropUnknownFields: o.DropUnknownFields,
+		AllowServiceOutage: o.AllowServiceOutage, WarningsAsErrors: o.WarningsAsErrors,
+		Concurrency: o.Concurrency, Timeout: o.Timeout,
 	}
-	if err == nil {
-		err = b.checkLive(ctx)
-	}
-	return b.findings(), err
-}
-
-// each calls f for every element, concurrently, and stops at the first error.
-func each[T any](ctx context.Context, limit int, list []T, f func(context.Context, T) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for _, element := range list {
-		group.Go(func() error {
-			if err := groupCtx.Err(); err != nil {
-				return err
-			}
-			return f(ctx, element) // a write in flight finishes, so that its outcome is known
-		})
-	}
-	return group.Wait()
 }

@@ -29,7 +29,7 @@ func (objects Objects) Find(predicates ...Predicate) Objects {
 // ByKind selects a kind in any letter case, such as "Deployment" or "deployment.apps".
 func ByKind(kind string) Predicate {
 	return func(o *Object) bool {
-		return strings.EqualFold(o.GetKind(), kind) || strings.EqualFold(o.Ref().groupKind().String(), kind)
+		return strings.EqualFold(o.GetKind(), kind) || strings.EqualFold(o.GroupVersionKind().GroupKind().String(), kind)
 	}
 }
 

@@ -2,11 +2,10 @@ package manifest
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
-	"github.com/kubemeta/kubemeta/internal/printable"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
 
 // Severity says whether a finding stops a batch.
@@ -23,30 +22,30 @@ type Rule string
 
 // Rules that need no cluster.
 const (
-	RuleSyntax           Rule = "syntax"            // the input cannot be read, or not as it was meant
-	RuleIdentity         Rule = "identity"          // apiVersion, kind, name or namespace is unusable
-	RuleDuplicate        Rule = "duplicate"         // an object stands twice in the batch
-	RuleKey              Rule = "key"               // an illegal label or annotation key
-	RuleValue            Rule = "value"             // an illegal label value or selector expression
-	RuleType             Rule = "type"              // a value that YAML does not read as a string
-	RuleAnnotationSize   Rule = "annotation-size"   // annotations over their budget
-	RuleSelectorMismatch Rule = "selector-mismatch" // a selector that misses its own template
-	RuleVolatile         Rule = "volatile"          // a label that changes, where it must not
+	RuleSyntax           Rule = rule.Syntax           // the input cannot be read, or not as it was meant
+	RuleIdentity         Rule = rule.Identity         // apiVersion, kind, name or namespace is unusable
+	RuleDuplicate        Rule = rule.Duplicate        // an object stands twice in the batch
+	RuleKey              Rule = rule.Key              // an illegal label or annotation key
+	RuleValue            Rule = rule.Value            // an illegal label value or selector expression
+	RuleType             Rule = rule.Type             // a value that YAML does not read as a string
+	RuleAnnotationSize   Rule = rule.AnnotationSize   // annotations over their budget
+	RuleSelectorMismatch Rule = rule.SelectorMismatch // a selector that misses its own template
+	RuleVolatile         Rule = rule.Volatile         // a label that changes, where it must not
 )
 
 // Rules that need a cluster.
 const (
-	RuleImmutable     Rule = "immutable"      // a change to a selector or another immutable field
-	RuleServiceOutage Rule = "service-outage" // a Service that would lose all its pods
-	RuleUnknownKind   Rule = "unknown-kind"   // a kind in neither the cluster nor the batch
-	RuleNamespace     Rule = "namespace"      // a namespace in neither the cluster nor the batch
-	RuleUnknownField  Rule = "unknown-field"  // a field that the server's schema lacks
-	RuleConflict      Rule = "conflict"       // a field that another manager owns
-	RuleInvalid       Rule = "invalid"        // any other validation failure
-	RuleDenied        Rule = "denied"         // a refusal by authorization or admission
-	RuleServer        Rule = "server"         // a server's warning, or a request that failed
-	RuleKept          Rule = "kept"           // a field that stays although it may be expected to go
-	RuleMigration     Rule = "migration"      // a migration that is unsafe or unfinished
+	RuleImmutable     Rule = rule.Immutable     // a change to a selector or another immutable field
+	RuleServiceOutage Rule = rule.ServiceOutage // a Service that would lose all its pods
+	RuleUnknownKind   Rule = rule.UnknownKind   // a kind in neither the cluster nor the batch
+	RuleNamespace     Rule = rule.Namespace     // a namespace in neither the cluster nor the batch
+	RuleUnknownField  Rule = rule.UnknownField  // a field that the server's schema lacks
+	RuleConflict      Rule = rule.Conflict      // a field that another manager owns
+	RuleInvalid       Rule = rule.Invalid       // any other validation failure
+	RuleDenied        Rule = rule.Denied        // a refusal by authorization or admission
+	RuleServer        Rule = rule.Server        // a server's warning, or a request that failed
+	RuleKept          Rule = rule.Kept          // a field that stays although it may be expected to go
+	RuleMigration     Rule = rule.Migration     // a migration that is unsafe or unfinished
 )
 
 // A Finding is one fault. As an error it unwraps to the server's, if there was one.
@@ -73,11 +72,11 @@ func (f *Finding) Error() string {
 	}
 	text += "\n  "
 	if f.Field != "" {
-		text += line(f.Field) + ": "
+		text += object.Line(f.Field) + ": "
 	}
-	text += line(f.Message)
+	text += object.Line(f.Message)
 	if f.Fix != "" {
-		text += "\n  fix: " + line(f.Fix)
+		text += "\n  fix: " + object.Line(f.Fix)
 	}
 	return text
 }
@@ -109,23 +108,14 @@ func (findings Findings) Strict() Findings {
 	return strict
 }
 
-func (o *Object) finding(rule Rule, path field.Path, message, fix string) *Finding {
-	source, _ := o.locate(path)
-	return &Finding{Severity: Error, Rule: rule, Source: source, Object: o.Ref(), Field: path.String(), Message: message, Fix: fix}
-}
-
-func (f *Finding) warning() *Finding {
-	f.Severity = Warning
-	return f
-}
-
-// line keeps others' text from moving a terminal's cursor or flooding it.
-func line(text string) string { return printable.Line(text, 700) }
-
-// count returns "1 pod" or "2 pods".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
+// findingsOf returns the public form of the inner packages' findings.
+func findingsOf(inner object.Findings) (findings Findings) {
+	for _, f := range inner {
+		severity := Error
+		if f.IsWarning {
+			severity = Warning
+		}
+		findings = append(findings, &Finding{severity, Rule(f.Rule), Source(f.Source), Ref(f.Object), f.Field, f.Message, f.Fix, f.Err})
 	}
-	return fmt.Sprint(n, " ", noun)
+	return findings
 }

@@ -12,11 +12,12 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/document"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/lint"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
 
 // Limits on one call of Load or Read.
@@ -126,8 +127,8 @@ func (l *loader) add(file string, doc *document.Document, at field.Path, value a
 	if o.Object = field.Map(value); o.Object == nil {
 		return syntaxFinding(o.Source, "this is not a Kubernetes object", "give a map with apiVersion, kind and metadata; put several in a List or between --- lines")
 	}
-	if f := checkType(o); f != nil {
-		return f
+	if f := lint.CheckType(o.inner()); f != nil {
+		return findingsOf(object.Findings{f})[0]
 	}
 	items, isList := o.Object["items"]
 	if !isList {
@@ -135,7 +136,8 @@ func (l *loader) add(file string, doc *document.Document, at field.Path, value a
 		return nil
 	}
 	if _, ok := items.([]any); !ok && items != nil {
-		return o.finding(RuleSyntax, field.Path{"items"}, "is not a list", "start each item with a dash")
+		f := o.inner().Finding(rule.Syntax, field.Path{"items"}, "is not a list", "start each item with a dash")
+		return findingsOf(object.Findings{f})[0]
 	}
 	const maxListDepth = 32
 	if len(at) >= 2*maxListDepth {
@@ -149,19 +151,6 @@ func (l *loader) add(file string, doc *document.Document, at field.Path, value a
 		if err := l.add(file, doc, at.Child("items", i), item); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// checkType checks apiVersion and kind, which become part of a URL.
-func checkType(o *Object) *Finding {
-	const fix = "give apiVersion and kind, such as apps/v1 and Deployment, or leave this file out if it is no manifest"
-	if o.GetKind() == "" {
-		return &Finding{Severity: Error, Rule: RuleIdentity, Source: o.Source, Message: "kind is missing", Fix: fix}
-	}
-	gv, err := schema.ParseGroupVersion(o.GetAPIVersion())
-	if err != nil || validation.IsDNS1123Label(gv.Version) != nil || gv.Group != "" && validation.IsDNS1123Subdomain(gv.Group) != nil {
-		return &Finding{Severity: Error, Rule: RuleIdentity, Source: o.Source, Message: "apiVersion is missing or malformed", Fix: fix}
 	}
 	return nil
 }

@@ -3,8 +3,11 @@ package manifest
 import (
 	"context"
 	"errors"
+	"slices"
 
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/migrate"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 )
 
 // A Migration is the replacement of one workload's selector.
@@ -33,78 +36,23 @@ type Migration struct {
 // interrupted it.
 func (c *Client) Migrate(ctx context.Context, objects Objects, only ...Predicate) ([]Migration, Findings, error) {
 	// The rest of the batch may well have kinds that the cluster lacks so far.
-	b, err := c.newBatch(ctx, objects.Find(func(o *Object) bool { return o.Ref().isWorkload() || o.Ref().isService() }))
-	if err == nil && !b.refused() {
-		err = b.readLive(ctx, Ref.isWorkload)
+	relevant := slices.DeleteFunc(objects.copies(), func(o *object.Object) bool { return !o.Ref().IsWorkload() && !o.Ref().IsService() })
+	b, err := batch.New(ctx, c.api, c.batchOptions(), relevant)
+	var plans []*migrate.Migration
+	if err == nil {
+		plans, err = migrate.Plan(ctx, b, func(o *object.Object) bool { return Objects{objectOf(o)}.Find(only...) != nil })
 	}
-	var plans []*migration
-	if err == nil && !b.refused() {
-		plans, err = b.planMigrations(ctx, only)
+	if err == nil && !c.opts.DryRun {
+		err = migrate.Run(ctx, b, plans, func(workload object.Ref, step string) {
+			if c.opts.OnStep != nil {
+				c.opts.OnStep(Ref(workload), step)
+			}
+		})
 	}
 	migrations := make([]Migration, len(plans))
 	for i, m := range plans {
-		migrations[i] = m.describe()
-		for _, s := range m.steps() {
-			if err != nil || b.refused() || c.opts.DryRun {
-				break
-			}
-			if c.opts.OnStep != nil {
-				c.opts.OnStep(m.it.ref, s.text)
-			}
-			if stepErr := s.run(ctx, false); stepErr != nil {
-				f := m.it.finding(RuleMigration, nil, "stopped at: "+s.text+": "+stepErr.Error(), "run migrate-selector again, which goes on from here")
-				f.err = stepErr
-				b.report(m.it, f)
-				break
-			}
-			migrations[i].Done++
-		}
+		migrations[i] = Migration{Workload: Ref(m.Workload()), Changes: m.Changes(), Resumed: m.Resumed, Steps: m.Steps(), Done: m.Done}
 	}
-	return migrations, b.findings(), errors.Join(err, b.findings().Err())
-}
-
-// planMigrations plans and rehearses each migration. A refusal is a finding.
-func (b *batch) planMigrations(ctx context.Context, only []Predicate) (plans []*migration, _ error) {
-	seen := &lists{b.api, map[api.Collection][]map[string]any{}, map[string][]rival{}}
-	for _, it := range b.items {
-		if !it.ref.isWorkload() || (Objects{it.Object}).Find(only...) == nil {
-			continue
-		}
-		m, err := b.planMigration(ctx, it, seen)
-		if m != nil && !m.resumed {
-			err = m.rehearse(ctx)
-		}
-		if f := (*Finding)(nil); errors.As(err, &f) {
-			b.report(it, f)
-		} else if err != nil {
-			if err := b.fail(it, err); err != nil {
-				return nil, err
-			}
-		} else if m != nil {
-			plans = append(plans, m)
-		}
-	}
-	return plans, nil
-}
-
-// rehearse dry-runs the steps, so that a missing right or an admission policy
-// stops the migration before the delete and not after it.
-func (m *migration) rehearse(ctx context.Context) error {
-	for _, s := range m.steps() {
-		if err := s.run(ctx, true); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *migration) describe() Migration {
-	d := Migration{Workload: m.it.ref, Resumed: m.resumed, Changes: "keeps its selector"}
-	if m.record != nil {
-		d.Changes = selectorChanges(selectorOf(m.Old), selectorOf(m.New))
-	}
-	for _, s := range m.steps() {
-		d.Steps = append(d.Steps, s.text)
-	}
-	return d
+	findings := findingsOf(b.Findings())
+	return migrations, findings, errors.Join(err, findings.Err())
 }

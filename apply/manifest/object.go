@@ -3,16 +3,13 @@ package manifest
 import (
 	"fmt"
 	"io"
-	"reflect"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/document"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 )
 
 // An Object is one Kubernetes object and where it came from. One that a program
@@ -36,16 +33,7 @@ type Source struct {
 }
 
 // String returns "file:line", followed by the template in parentheses.
-func (s Source) String() string {
-	text := s.File
-	if s.Line > 0 {
-		text += ":" + strconv.Itoa(s.Line)
-	}
-	if s.Template != "" {
-		text += " (" + s.Template + ")"
-	}
-	return line(text)
-}
+func (s Source) String() string { return object.Source(s).String() }
 
 // A Ref names an object, whatever its API version.
 type Ref struct {
@@ -56,46 +44,30 @@ type Ref struct {
 }
 
 // String returns "Deployment shop/web", or "Namespace shop".
-func (r Ref) String() string {
-	if r.Namespace == "" {
-		return line(r.Kind + " " + r.Name)
-	}
-	return line(r.Kind + " " + r.Namespace + "/" + r.Name)
-}
-
-func (r Ref) is(group, kind string) bool { return r.Group == group && r.Kind == kind }
-
-func (r Ref) isSecret() bool    { return r.is("", "Secret") }
-func (r Ref) isNamespace() bool { return r.is("", "Namespace") }
-func (r Ref) isCRD() bool       { return r.is("apiextensions.k8s.io", "CustomResourceDefinition") }
-
-func (r Ref) groupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+func (r Ref) String() string { return object.Ref(r).String() }
 
 // Ref returns the object's name.
-func (o *Object) Ref() Ref {
-	gvk := o.GroupVersionKind()
-	return Ref{gvk.Group, gvk.Kind, o.GetNamespace(), o.GetName()}
-}
+func (o *Object) Ref() Ref { return Ref(object.RefOf(o.Object)) }
 
-// clone returns a deep copy with the same source.
-func (o *Object) clone() *Object {
-	c := *o
-	c.Unstructured = *o.DeepCopy()
-	return &c
-}
-
-// goType returns the Go type of a built-in kind, and nil for any other.
-func (o *Object) goType() reflect.Type {
-	return scheme.Scheme.AllKnownTypes()[o.GroupVersionKind()]
-}
-
-// locate returns the source of a field, and for a scalar the text that was typed.
-func (o *Object) locate(path field.Path) (source Source, typed string) {
-	source = o.Source
-	if o.doc != nil && len(path) > 0 {
-		source.Line, typed = o.doc.Locate(o.at.Child(path...))
+// inner returns the object as the inner packages take it. It is not a copy.
+func (o *Object) inner() *object.Object {
+	if o == nil {
+		return &object.Object{}
 	}
-	return source, typed
+	return &object.Object{Unstructured: o.Unstructured, Source: object.Source(o.Source), Doc: o.doc, At: o.at}
+}
+
+// copies returns a copy of each object, for the inner packages to work on.
+func (objects Objects) copies() object.Objects {
+	copies := make(object.Objects, len(objects))
+	for i, o := range objects {
+		copies[i] = o.inner().Clone()
+	}
+	return copies
+}
+
+func objectOf(o *object.Object) *Object {
+	return &Object{Unstructured: o.Unstructured, Source: Source(o.Source), doc: o.Doc, at: o.At}
 }
 
 // WriteYAML writes the objects as a multi-document stream. Comments are not kept.

@@ -1,17 +1,22 @@
 package manifest
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/ssa"
+)
 
 // An Outcome is what happened to an object, or in a dry run what would.
 type Outcome string
 
 // The outcomes.
 const (
-	Created   Outcome = "created"
-	Changed   Outcome = "changed"
-	Unchanged Outcome = "unchanged"
-	Failed    Outcome = "failed"
-	Skipped   Outcome = "skipped" // not written, because another object failed
+	Created   Outcome = ssa.Created
+	Changed   Outcome = ssa.Changed
+	Unchanged Outcome = ssa.Unchanged
+	Failed    Outcome = ssa.Failed
+	Skipped   Outcome = ssa.Skipped // not written, because another object failed
 )
 
 // A Result is the outcome for one object.
@@ -56,7 +61,7 @@ func (s Summary) String() string {
 		text += fmt.Sprintf(", %d skipped", s.Skipped)
 	}
 	if s.RemovedFields > 0 {
-		text += "; " + count(s.RemovedFields, "field") + " removed"
+		text += "; " + object.Count(s.RemovedFields, "field") + " removed"
 	}
 	return text
 }

@@ -1,15 +1,7 @@
 package manifest
 
 import (
-	"maps"
-	"reflect"
-	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	k8slabels "k8s.io/apimachinery/pkg/labels"
-
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
-	"github.com/kubemeta/kubemeta/labels"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/lint"
 )
 
 // A Destination is where MoveVolatile puts a label.
@@ -29,127 +21,13 @@ const (
 // A selector stays as it is, with a warning, if it would become empty or would
 // reach the pods of another workload in the batch, as with a canary.
 func MoveVolatile(objects Objects, to Destination) (Objects, Findings) {
+	inner, findings := lint.MoveVolatile(objects.copies(), to == ToAnnotations)
 	var moved Objects
-	var findings Findings
-	keys := map[string]bool{}
-	pods := indexTemplates(objects)
-	for _, original := range objects {
-		o := original.clone()
-		uses := volatileUses(o)
-		removeUses(o, uses)
-		if problem := pods.widening(original, o); len(uses) > 0 && problem != "" {
-			findings = append(findings, o.finding(RuleVolatile, uses[0].path, "was left in place: "+problem,
-				"add a label that tells the pods apart and does not change, such as app or track").warning())
-			o, uses = original.clone(), nil
-		}
-		for _, use := range uses {
-			keys[use.key] = true
-		}
-		moved = append(moved, o)
-	}
-	if to == ToAnnotations {
-		annotate(moved, keys)
-	}
-	return moved, findings
-}
-
-func removeUses(o *Object, uses []volatileUse) {
-	for _, use := range slices.Backward(uses) {
-		parent := use.path[:len(use.path)-1]
-		if i, ok := use.path[len(parent)].(int); ok {
-			field.Map(o.Object, "spec", "selector")["matchExpressions"] = slices.Delete(field.List(o.Object, parent...), i, i+1)
-		} else {
-			delete(field.Map(o.Object, parent...), use.key)
+	for i, o := range inner {
+		moved = append(moved, objectOf(o))
+		if o.Fault != nil {
+			moved[i] = objects[i] // the copy is not whole
 		}
 	}
-}
-
-// A templateIndex finds the objects that make pods by a stable label of those pods.
-type templateIndex map[[2]string][]podSource
-
-type podSource struct {
-	ref    Ref
-	labels k8slabels.Set
-}
-
-func indexTemplates(objects Objects) templateIndex {
-	index := templateIndex{}
-	for _, o := range objects {
-		pods := podSource{o.Ref(), templateLabels(o.Object)}
-		if pods.ref.is("", "Pod") {
-			pods.labels = ownLabels(o.Object)
-		} else if pods.ref.is("batch", "CronJob") {
-			pods.labels = templateLabels(field.Map(o.Object, "spec", "jobTemplate"))
-		}
-		index[[2]string{}] = append(index[[2]string{}], pods)
-		for key, value := range pods.labels {
-			if !labels.IsVolatile(key) {
-				index[[2]string{key, value}] = append(index[[2]string{key, value}], pods)
-			}
-		}
-	}
-	return index
-}
-
-// widening says why the selector of after is too wide to replace that of before.
-func (index templateIndex) widening(before, after *Object) string {
-	was, now := selectorOf(before.Object), selectorOf(after.Object)
-	if was == nil || selectorChanges(was, now) == "" {
-		return ""
-	}
-	if now == nil || now.Empty() {
-		return "the selector has no other label"
-	}
-	candidates := index[[2]string{}]
-	for _, r := range requirements(now) {
-		value, ok := now.RequiresExactMatch(r.Key())
-		if list := index[[2]string{r.Key(), value}]; ok && len(list) < len(candidates) {
-			candidates = list
-		}
-	}
-	for _, pods := range candidates {
-		// An object with no namespace may land in any.
-		near := pods.ref.Namespace == before.GetNamespace() || pods.ref.Namespace == "" || before.GetNamespace() == ""
-		if near && len(pods.labels) > 0 && now.Matches(pods.labels) && !was.Matches(pods.labels) {
-			return "without it the selector also matches the pods of " + pods.ref.String()
-		}
-	}
-	return ""
-}
-
-// annotate turns the labels with the given keys into annotations.
-func annotate(objects Objects, keys map[string]bool) {
-	for _, o := range objects {
-		field.Maps(o.Object, nil, func(at field.Path, m map[string]any) bool {
-			switch at.Name() {
-			case "matchLabels", "selector", "nodeSelector":
-				maps.DeleteFunc(keys, func(key string, _ bool) bool { return hasKey(m, key) })
-			}
-			if hasKey(m, "operator") {
-				delete(keys, field.String(m, "key"))
-			}
-			// The downward API reads a label into a variable or a file.
-			maps.DeleteFunc(keys, func(key string, _ bool) bool { return m["fieldPath"] == "metadata.labels['"+key+"']" })
-			return true
-		})
-	}
-	move := func(metadata map[string]any) {
-		for key, value := range field.Map(metadata, "labels") {
-			if keys[key] && !hasKey(field.Map(metadata, "annotations"), key) {
-				field.Ensure(metadata, "annotations")[key] = value
-				delete(field.Map(metadata, "labels"), key)
-			}
-		}
-	}
-	var walker field.Walker
-	for _, o := range objects {
-		move(field.Map(o.Object, "metadata"))
-		if t := o.goType(); t != nil {
-			walker.Walk(t, o.Object, nil, func(n field.Node) {
-				if n.Type == reflect.TypeFor[metav1.ObjectMeta]() {
-					move(field.Map(n.Value))
-				}
-			})
-		}
-	}
+	return moved, findingsOf(findings)
 }

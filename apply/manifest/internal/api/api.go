@@ -235,3 +235,8 @@ func escapeForYAML(data []byte) []byte {
 		out, data = fmt.Appendf(append(out, data[:i]...), `\u%04x`, r), data[i+size:]
 	}
 }
+
+// Pods returns the pods of a namespace.
+func Pods(namespace string) Collection {
+	return Collection{APIVersion: "v1", Resource: "pods", Namespace: namespace}
+}

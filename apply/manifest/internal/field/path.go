@@ -3,6 +3,7 @@ package field
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -201,3 +202,12 @@ func hasKeys(element any, keys string) bool {
 	}
 	return agreed
 }
+
+// Has reports whether m has the key, even with a null value.
+func Has(m map[string]any, key string) bool {
+	_, ok := m[key]
+	return ok
+}
+
+// Keys returns the keys of m in order.
+func Keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

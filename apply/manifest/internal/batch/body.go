@@ -1,21 +1,20 @@
-package manifest
+package batch
 
 import (
 	"encoding/base64"
 	"encoding/json"
 	"reflect"
-	"regexp"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 )
 
 // requestBody returns the object in the spelling that every server applies alike.
-func requestBody(o *Object, walker *field.Walker) map[string]any {
+func requestBody(o *object.Object, walker *field.Walker) map[string]any {
 	body := runtime.DeepCopyJSON(o.Object)
 	metadata := field.Map(body, "metadata")
 	// What "kubectl get -o yaml" adds is the server's to write.
@@ -23,7 +22,7 @@ func requestBody(o *Object, walker *field.Walker) map[string]any {
 		delete(metadata, key)
 	}
 	delete(field.Map(metadata, "annotations"), corev1.LastAppliedConfigAnnotation)
-	if ref := o.Ref(); ref.isCRD() || o.goType() != nil && !ref.is("", "Node") {
+	if ref := o.Ref(); ref.IsCRD() || o.GoType() != nil && !ref.Is("", "Node") {
 		delete(body, "status") // the server ignores it, but 1.18 still finds conflicts in it
 	}
 	for _, key := range []string{"labels", "annotations"} {
@@ -31,13 +30,13 @@ func requestBody(o *Object, walker *field.Walker) map[string]any {
 			delete(metadata, key) // some servers write on every apply of an empty map
 		}
 	}
-	if o.Ref().isSecret() {
+	if o.Ref().IsSecret() {
 		foldStringData(body)
 	}
-	if o.Ref().is(rbacGroup, "ClusterRole") && body["aggregationRule"] != nil && len(field.List(body, "rules")) == 0 {
+	if o.Ref().Is(object.RBACGroup, "ClusterRole") && body["aggregationRule"] != nil && len(field.List(body, "rules")) == 0 {
 		delete(body, "rules") // "rules: []" is a placeholder for what the controller fills in
 	}
-	if t := o.goType(); t != nil {
+	if t := o.GoType(); t != nil {
 		walker.Walk(t, body, nil, func(n field.Node) {
 			switch n.Type {
 			case reflect.TypeFor[corev1.ContainerPort](), reflect.TypeFor[corev1.ServicePort]():
@@ -85,31 +84,4 @@ func foldStringData(secret map[string]any) {
 	if rest, ok := secret["stringData"].(map[string]any); ok && len(rest) == 0 {
 		delete(secret, "stringData")
 	}
-}
-
-// maxUnknownFields bounds the requests spent on one object.
-const maxUnknownFields = 200
-
-var undeclared = regexp.MustCompile(`(?m)(?:^ +|: )(\.\S.*): field not declared in schema$`)
-
-// unknownFields returns the fields of body that a failed apply calls unknown.
-// Every server refuses them so, whatever fieldValidation asks for.
-func unknownFields(body map[string]any, err error) (paths []field.Path) {
-	if err == nil || !strings.Contains(err.Error(), "failed to create typed patch object") {
-		return nil
-	}
-	for _, m := range undeclared.FindAllStringSubmatch(err.Error(), -1) {
-		if path, whole := field.Resolve(body, m[1]); whole {
-			paths = append(paths, path)
-		}
-	}
-	return paths
-}
-
-func without(body map[string]any, paths []field.Path) map[string]any {
-	body = runtime.DeepCopyJSON(body)
-	for _, path := range paths {
-		delete(field.Map(body, path[:len(path)-1]...), path.Name())
-	}
-	return body
 }

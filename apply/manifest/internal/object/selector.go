@@ -1,4 +1,4 @@
-package manifest
+package object
 
 import (
 	"fmt"
@@ -13,40 +13,28 @@ import (
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
 )
 
-func (r Ref) isService() bool { return r.is("", "Service") }
-
-// isMigratable reports whether Migrate can replace the kind.
-func (r Ref) isMigratable() bool {
-	return r.Group == "apps" && (r.Kind == "Deployment" || r.Kind == "StatefulSet" || r.Kind == "DaemonSet")
-}
-
-// isWorkload reports whether the kind has an immutable selector and a pod template.
-func (r Ref) isWorkload() bool {
-	return r.isMigratable() || r.is("apps", "ReplicaSet") || r.is("batch", "Job")
-}
-
-func templateLabels(workload map[string]any) k8slabels.Set {
+func TemplateLabels(workload map[string]any) k8slabels.Set {
 	return field.Strings(workload, "spec", "template", "metadata", "labels")
 }
 
-func ownLabels(object map[string]any) k8slabels.Set {
+func OwnLabels(object map[string]any) k8slabels.Set {
 	return field.Strings(object, "metadata", "labels")
 }
 
-// selectorOf returns spec.selector, which a Service writes as a plain map and a
+// SelectorOf returns spec.selector, which a Service writes as a plain map and a
 // workload as a LabelSelector. It is nil if absent or malformed.
-func selectorOf(object map[string]any) k8slabels.Selector {
+func SelectorOf(object map[string]any) k8slabels.Selector {
 	if kind := object["kind"]; kind != "Service" && kind != "ReplicationController" {
-		return labelSelector(field.Map(object, "spec", "selector"))
+		return LabelSelector(field.Map(object, "spec", "selector"))
 	}
 	if m := field.Map(object, "spec", "selector"); len(m) > 0 {
-		return labelSelector(map[string]any{"matchLabels": m})
+		return LabelSelector(map[string]any{"matchLabels": m})
 	}
 	return nil
 }
 
-// labelSelector parses a LabelSelector. It is nil if absent or malformed.
-func labelSelector(m map[string]any) k8slabels.Selector {
+// LabelSelector parses a LabelSelector. It is nil if absent or malformed.
+func LabelSelector(m map[string]any) k8slabels.Selector {
 	var typed metav1.LabelSelector
 	if m == nil || runtime.DefaultUnstructuredConverter.FromUnstructured(m, &typed) != nil {
 		return nil
@@ -58,7 +46,7 @@ func labelSelector(m map[string]any) k8slabels.Selector {
 	return selector
 }
 
-func requirements(selector k8slabels.Selector) k8slabels.Requirements {
+func Requirements(selector k8slabels.Selector) k8slabels.Requirements {
 	if selector == nil {
 		return nil
 	}
@@ -66,11 +54,11 @@ func requirements(selector k8slabels.Selector) k8slabels.Requirements {
 	return list
 }
 
-// selectorChanges describes, key by key, how two selectors differ.
-func selectorChanges(from, to k8slabels.Selector) string {
+// SelectorChanges describes, key by key, how two selectors differ.
+func SelectorChanges(from, to k8slabels.Selector) string {
 	byKey := map[string][2][]string{}
 	for side, selector := range []k8slabels.Selector{from, to} {
-		for _, r := range requirements(selector) {
+		for _, r := range Requirements(selector) {
 			sides := byKey[r.Key()]
 			sides[side] = append(sides[side], r.String())
 			byKey[r.Key()] = sides
@@ -89,4 +77,13 @@ func selectorChanges(from, to k8slabels.Selector) string {
 		}
 	}
 	return strings.Join(changes, ", ")
+}
+
+func Matching(objects []map[string]any, selector k8slabels.Selector) (found []map[string]any) {
+	for _, object := range objects {
+		if selector.Matches(OwnLabels(object)) {
+			found = append(found, object)
+		}
+	}
+	return found
 }

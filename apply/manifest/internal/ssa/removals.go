@@ -1,4 +1,4 @@
-package manifest
+package ssa
 
 import (
 	"cmp"
@@ -13,8 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/ownership"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 	"github.com/kubemeta/kubemeta/retry"
 )
 
@@ -23,37 +26,33 @@ import (
 // takeover inherits the fields of earlier writers, and a rewrite patches in the
 // result that the apply should have had.
 
-func (b *batch) applier(it *item) ownership.Applier {
-	return ownership.Applier{Manager: b.opts.FieldManager, Predecessors: b.opts.Predecessors, First: it.first, Force: b.opts.ForceConflicts}
-}
-
 // planOwnership sets the item's plan, or nil if nobody else has written the object.
-func (b *batch) planOwnership(ctx context.Context, it *item) (err error) {
+func (r *Run) planOwnership(ctx context.Context, it *item) (err error) {
 	it.plan = nil
-	if err := b.trackFields(ctx, it); err != nil {
+	if err := r.trackFields(ctx, it); err != nil {
 		return err
 	}
-	if !b.applier(it).IsSoleWriter(it.live) {
-		it.plan, err = b.applier(it).Plan(it.live, it.body)
+	if !r.Applier(it.Item).IsSoleWriter(it.Live) {
+		it.plan, err = r.Applier(it.Item).Plan(it.Live, it.Body)
 	}
 	return err
 }
 
 // trackFields fills in the managedFields of a live object that has none. An
 // apply of nothing shows them.
-func (b *batch) trackFields(ctx context.Context, it *item) error {
-	metadata := field.Map(it.live, "metadata")
+func (r *Run) trackFields(ctx context.Context, it *item) error {
+	metadata := field.Map(it.Live, "metadata")
 	if metadata == nil || metadata["managedFields"] != nil {
 		return nil
 	}
-	stub := map[string]any{"apiVersion": it.GetAPIVersion(), "kind": it.ref.Kind, "metadata": map[string]any{"name": it.ref.Name}}
-	if it.ref.Namespace != "" {
-		field.Map(stub, "metadata")["namespace"] = it.ref.Namespace
+	stub := map[string]any{"apiVersion": it.GetAPIVersion(), "kind": it.Ref.Kind, "metadata": map[string]any{"name": it.Ref.Name}}
+	if it.Ref.Namespace != "" {
+		field.Map(stub, "metadata")["namespace"] = it.Ref.Namespace
 	}
-	if reflect.DeepEqual(stub, it.body) && ownership.LastApplied(it.live) == "" {
+	if reflect.DeepEqual(stub, it.Body) && ownership.LastApplied(it.Live) == "" {
 		return nil // the manifest can neither change nor remove anything
 	}
-	tracked, err := decoded(b.api.Patch(ctx, it.address, types.ApplyPatchType, stub, api.Options{Manager: b.opts.FieldManager, DryRun: true, Brief: true}))
+	tracked, err := decoded(r.API.Patch(ctx, it.Address, types.ApplyPatchType, stub, api.Options{Manager: r.Options.FieldManager, DryRun: true, Brief: true}))
 	if err == nil {
 		metadata["managedFields"] = field.Get(tracked, "metadata", "managedFields")
 	}
@@ -65,7 +64,7 @@ func (it *item) request() map[string]any {
 	if it.plan != nil {
 		return it.plan.Body()
 	}
-	return it.body
+	return it.Body
 }
 
 // needsPreparing reports whether the server's apply gives the wrong answer until
@@ -84,8 +83,8 @@ func (it *item) ownershipConflicts(err error) error {
 	switch {
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		isOpen := it.plan.OpenConflicts()
-		for _, cause := range causesOf(err) {
-			if isOpen(ownership.Conflict{Field: cause.Field, Manager: conflictManager(cause)}) {
+		for _, cause := range batch.CausesOf(err) {
+			if isOpen(ownership.Conflict{Field: cause.Field, Manager: batch.ConflictManager(cause)}) {
 				causes = append(causes, cause)
 			}
 		}
@@ -95,27 +94,27 @@ func (it *item) ownershipConflicts(err error) error {
 	if causes == nil {
 		return nil
 	}
-	return apierrors.NewApplyConflict(causes, statusOf(err).Message)
+	return apierrors.NewApplyConflict(causes, batch.StatusOf(err).Message)
 }
 
 // reportKeptFields warns of what stays although the user may expect it to go.
-func (b *batch) reportKeptFields(it *item) {
+func (r *Run) reportKeptFields(it *item) {
 	if it.plan == nil {
 		return
 	}
 	for _, at := range it.plan.Lingering {
-		b.report(it, it.finding(RuleKept, at, "has left the manifest but stays, as it would with kubectl apply",
-			"to remove it, apply once with it and once without").warning())
+		r.Report(it.Item, it.Finding(rule.Kept, at, "has left the manifest but stays, as it would with kubectl apply",
+			"to remove it, apply once with it and once without").AsWarning())
 	}
 	for _, manager := range it.plan.Unclaimed {
-		b.report(it, it.finding(RuleKept, nil, fmt.Sprintf("the fields of the manager %q stay, because only the first apply inherits", manager),
-			"leave out --inherit-from; to remove a field, apply once with it and once without, or use kubectl edit").warning())
+		r.Report(it.Item, it.Finding(rule.Kept, nil, fmt.Sprintf("the fields of the manager %q stay, because only the first apply inherits", manager),
+			"leave out --inherit-from; to remove a field, apply once with it and once without, or use kubectl edit").AsWarning())
 	}
 }
 
 // removedFields returns the paths of what the apply takes out of the live object.
-func (b *batch) removedFields(it *item, before, after map[string]any) ([]string, error) {
-	plan, err := b.applier(it).Plan(it.live, it.body)
+func (r *Run) removedFields(it *item, before, after map[string]any) ([]string, error) {
+	plan, err := r.Applier(it.Item).Plan(it.Live, it.Body)
 	if err != nil {
 		return nil, err
 	}
@@ -130,18 +129,18 @@ func decoded(reply api.Reply, err error) (map[string]any, error) {
 }
 
 // ownershipChanges reports whether an apply with that result changes which fields are ours.
-func (b *batch) ownershipChanges(it *item, after map[string]any) bool {
-	return !reflect.DeepEqual(ownership.AppliedFields(it.live, b.opts.FieldManager), ownership.AppliedFields(after, b.opts.FieldManager))
+func (r *Run) ownershipChanges(it *item, after map[string]any) bool {
+	return !reflect.DeepEqual(ownership.AppliedFields(it.Live, r.Options.FieldManager), ownership.AppliedFields(after, r.Options.FieldManager))
 }
 
 // foreseeRemovals corrects the verdict of a dry-run apply by a dry-run rewrite.
-func (b *batch) foreseeRemovals(ctx context.Context, it *item, v *verdict) {
+func (r *Run) foreseeRemovals(ctx context.Context, it *item, v *verdict) {
 	it.rewrite = false
-	if !it.needsPreparing() && v.err == nil && !b.ownershipChanges(it, v.after) {
+	if !it.needsPreparing() && v.err == nil && !r.ownershipChanges(it, v.after) {
 		return
 	}
-	body := without(it.body, v.unknown)
-	plan, err := b.applier(it).Plan(it.live, body)
+	body := without(it.Body, v.unknown)
+	plan, err := r.Applier(it.Item).Plan(it.Live, body)
 	if err != nil {
 		v.err = err
 		return
@@ -151,37 +150,37 @@ func (b *batch) foreseeRemovals(ctx context.Context, it *item, v *verdict) {
 	if isRight && !it.needsPreparing() {
 		return
 	}
-	v.settle(b.patchToPreview(ctx, it, body, true))
+	v.settle(r.patchToPreview(ctx, it, body, true))
 	it.rewrite = applied == nil || plan.Merges || !removals.Agree(applied, v.after)
 }
 
 // prepareRemovals makes the writes that the apply itself has to follow.
-func (b *batch) prepareRemovals(ctx context.Context, it *item) (err error) {
+func (r *Run) prepareRemovals(ctx context.Context, it *item) (err error) {
 	if it.plan != nil && it.plan.Takes {
-		if err := b.takeOver(ctx, it); err != nil {
+		if err := r.takeOver(ctx, it); err != nil {
 			return err
 		}
 		// Only now can the server show what its own apply would remove.
-		if v := b.dryRun(ctx, it); v.err != nil {
+		if v := r.dryRun(ctx, it); v.err != nil {
 			return v.err
 		}
 	}
 	if !it.rewrite {
 		return nil
 	}
-	if it.live, err = decoded(b.patchToPreview(ctx, it, it.body, false)); err != nil {
+	if it.Live, err = decoded(r.patchToPreview(ctx, it, it.Body, false)); err != nil {
 		return err
 	}
 	it.unpin()
 	// That was an update, whose fields the apply does not own yet.
-	if err := b.planOwnership(ctx, it); err != nil {
+	if err := r.planOwnership(ctx, it); err != nil {
 		return err
 	}
-	return b.takeOver(ctx, it)
+	return r.takeOver(ctx, it)
 }
 
-func (b *batch) takeOver(ctx context.Context, it *item) error {
-	return b.untilCurrent(ctx, it, func(ctx context.Context) error {
+func (r *Run) takeOver(ctx context.Context, it *item) error {
+	return r.untilCurrent(ctx, it, func(ctx context.Context) error {
 		if it.plan == nil || !it.plan.Takes {
 			return nil
 		}
@@ -189,10 +188,10 @@ func (b *batch) takeOver(ctx context.Context, it *item) error {
 		if err != nil {
 			return err
 		}
-		patch := map[string]any{"metadata": map[string]any{"resourceVersion": versionOf(it.live), "managedFields": entries}}
-		live, err := decoded(b.api.Patch(ctx, it.address, types.MergePatchType, patch, api.Options{Manager: b.opts.FieldManager}))
+		patch := map[string]any{"metadata": map[string]any{"resourceVersion": object.VersionOf(it.Live), "managedFields": entries}}
+		live, err := decoded(r.API.Patch(ctx, it.Address, types.MergePatchType, patch, api.Options{Manager: r.Options.FieldManager}))
 		if err == nil {
-			it.live = live
+			it.Live = live
 			it.unpin()
 		}
 		return err
@@ -201,36 +200,32 @@ func (b *batch) takeOver(ctx context.Context, it *item) error {
 
 // unpin removes resourceVersion from the body, because our own write has made it stale.
 func (it *item) unpin() {
-	delete(field.Map(it.body, "metadata"), "resourceVersion")
+	delete(field.Map(it.Body, "metadata"), "resourceVersion")
 	delete(field.Map(it.request(), "metadata"), "resourceVersion")
 }
 
-func versionOf(object map[string]any) string {
-	return field.String(object, "metadata", "resourceVersion")
-}
-
 // patchToPreview has the server validate, default and admit the previewed object.
-func (b *batch) patchToPreview(ctx context.Context, it *item, body map[string]any, dryRun bool) (reply api.Reply, _ error) {
-	err := b.untilCurrent(ctx, it, func(ctx context.Context) error {
-		plan, err := b.applier(it).Plan(it.live, body)
+func (r *Run) patchToPreview(ctx context.Context, it *item, body map[string]any, dryRun bool) (reply api.Reply, _ error) {
+	err := r.untilCurrent(ctx, it, func(ctx context.Context) error {
+		plan, err := r.Applier(it.Item).Plan(it.Live, body)
 		if err != nil {
 			return err
 		}
 		preview := plan.Preview()
 		var patch []map[string]any
-		for _, name := range changedFields(it.live, preview) {
+		for _, name := range changedFields(it.Live, preview) {
 			op := map[string]any{"op": "remove", "path": "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(name)}
 			if value, ok := preview[name]; ok {
 				op["op"], op["value"] = "add", value
 			}
 			patch = append(patch, op)
 		}
-		patch = append(patch, map[string]any{"op": "add", "path": "/metadata/resourceVersion", "value": versionOf(preview)})
-		opts := api.Options{Manager: b.opts.FieldManager, DryRun: dryRun}
+		patch = append(patch, map[string]any{"op": "add", "path": "/metadata/resourceVersion", "value": object.VersionOf(preview)})
+		opts := api.Options{Manager: r.Options.FieldManager, DryRun: dryRun}
 		if plan.Merges {
-			opts.Manager = b.applier(it).Merger()
+			opts.Manager = r.Applier(it.Item).Merger()
 		}
-		reply, err = b.api.Patch(ctx, it.address, types.JSONPatchType, patch, opts)
+		reply, err = r.API.Patch(ctx, it.Address, types.JSONPatchType, patch, opts)
 		return err
 	})
 	return reply, err
@@ -238,17 +233,17 @@ func (b *batch) patchToPreview(ctx context.Context, it *item, body map[string]an
 
 // untilCurrent repeats f, with the item read and planned again, while f finds
 // that the live object has moved on.
-func (b *batch) untilCurrent(ctx context.Context, it *item, f func(context.Context) error) error {
+func (r *Run) untilCurrent(ctx context.Context, it *item, f func(context.Context) error) error {
 	stale := false
-	policy := retry.Policy{Timeout: b.opts.Timeout, If: func(err error) bool { return retry.Conflict(err) && versionOf(it.body) == "" }}
+	policy := retry.Policy{Timeout: r.Options.Timeout, If: func(err error) bool { return retry.Conflict(err) && object.VersionOf(it.Body) == "" }}
 	return retry.Do(ctx, policy, func(ctx context.Context) error {
 		if stale {
-			live, err := b.api.Get(ctx, it.address)
+			live, err := r.API.Get(ctx, it.Address)
 			if live == nil {
-				return cmp.Or(err, error(apierrors.NewNotFound(schema.GroupResource{Resource: it.address.Resource}, it.ref.Name)))
+				return cmp.Or(err, error(apierrors.NewNotFound(schema.GroupResource{Resource: it.Address.Resource}, it.Ref.Name)))
 			}
-			it.live = live
-			if err := b.planOwnership(ctx, it); err != nil {
+			it.Live = live
+			if err := r.planOwnership(ctx, it); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-package manifest
+package migrate
 
 import (
 	"context"
@@ -11,7 +11,10 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
 
 const recordType = "kubemeta.io/selector-migration"
@@ -30,7 +33,7 @@ type record struct {
 	Revision map[string]any `json:"revision,omitempty"`
 }
 
-func recordAddress(workload Ref) api.Address {
+func recordAddress(workload object.Ref) api.Address {
 	name := "kubemeta-migration-" + strings.ToLower(workload.Kind) + "-" + workload.Name
 	if len(name) > 253 {
 		name = fmt.Sprintf("%s-%x", strings.TrimRight(name[:180], ".-"), sha256.Sum256([]byte(name)))
@@ -48,24 +51,37 @@ func (r *record) secret(at api.Address) (map[string]any, error) {
 }
 
 // loadRecord returns the record of an interrupted migration, or nil.
-func (b *batch) loadRecord(ctx context.Context, it *item) (*record, error) {
-	at := recordAddress(it.ref)
-	secret, err := b.api.Get(ctx, at)
+func loadRecord(ctx context.Context, b *batch.Batch, it *batch.Item) (*record, error) {
+	at := recordAddress(it.Ref)
+	secret, err := b.API.Get(ctx, at)
 	if secret == nil {
 		return nil, err
 	}
 	var r record
 	data, err := base64.StdEncoding.DecodeString(field.String(secret, "data", "record"))
 	if err != nil || secret["type"] != recordType || utiljson.Unmarshal(data, &r) != nil || r.Version != 1 ||
-		!describes(r.Old, it.ref) || !describes(r.New, it.ref) {
+		!describes(r.Old, it.Ref) || !describes(r.New, it.Ref) {
 		return nil, refusal(it, "the Secret "+at.Name+" is not a record of its migration that this release can read",
 			"finish with the release that wrote it, or delete it if no migration is under way")
 	}
 	return &r, nil
 }
 
-func describes(workload map[string]any, ref Ref) bool {
-	o := Object{}
-	o.Object = workload
-	return o.Ref() == ref && selectorOf(workload) != nil
+func describes(workload map[string]any, ref object.Ref) bool {
+	return object.RefOf(workload) == ref && object.SelectorOf(workload) != nil
+}
+
+// CheckUnfinished keeps an apply from creating a workload beside the pods that
+// an interrupted migration has orphaned.
+func CheckUnfinished(ctx context.Context, b *batch.Batch) error {
+	missing := b.Where(func(it *batch.Item) bool {
+		return it.Ref.IsMigratable() && it.Served && !it.Failed() && (it.Live == nil || object.IsDeleting(it.Live))
+	})
+	return batch.Each(ctx, b.Options.Concurrency, missing, func(ctx context.Context, it *batch.Item) error {
+		// Whoever may not read Secrets is not held up by this check.
+		if saved, _ := b.API.Get(ctx, recordAddress(it.Ref)); saved != nil {
+			b.Report(it, it.Finding(rule.Migration, nil, "a migration of its selector was interrupted", "run migrate-selector on these manifests again"))
+		}
+		return ctx.Err()
+	})
 }

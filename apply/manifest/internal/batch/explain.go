@@ -1,78 +1,58 @@
-package manifest
+package batch
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
 
-func statusOf(err error) metav1.Status {
-	if status := apierrors.APIStatus(nil); errors.As(err, &status) {
-		return status.Status()
-	}
-	return metav1.Status{}
-}
-
-func causesOf(err error) []metav1.StatusCause {
-	if details := statusOf(err).Details; details != nil {
-		return details.Causes
-	}
-	return nil
-}
-
-func isMissingNamespace(err error) bool {
-	details := statusOf(err).Details
-	return apierrors.IsNotFound(err) && details != nil && details.Kind == "namespaces"
-}
-
 // explain turns a server's error into short findings, at the lines that it is about.
-func explain(it *item, err error) Findings {
-	var findings Findings
-	status, hide := statusOf(err), it.hider()
-	add := func(rule Rule, at, message, fix string) {
+func explain(it *Item, err error) object.Findings {
+	var findings object.Findings
+	status, hide := StatusOf(err), it.Hider(it.Live)
+	add := func(name string, at, message, fix string) {
 		path, whole := field.Resolve(it.Object.Object, at)
-		f := it.finding(rule, path, hide(message), fix)
+		f := it.Finding(name, path, hide(message), fix)
 		if !whole {
 			f.Field = strings.TrimPrefix(at, ".")
 		}
-		if f.err = err; it.ref.isSecret() {
-			f.err = &apierrors.StatusError{ErrStatus: metav1.Status{Status: status.Status, Code: status.Code, Reason: status.Reason, Message: f.Message}}
+		if f.Err = err; it.Ref.IsSecret() {
+			f.Err = &apierrors.StatusError{ErrStatus: metav1.Status{Status: status.Status, Code: status.Code, Reason: status.Reason, Message: f.Message}}
 		}
 		findings = append(findings, f)
 	}
 	switch {
 	case isPolicyDenial(err):
-		add(RuleDenied, "", status.Message, "change the object to satisfy that policy, or ask its owner for an exception")
-	case isMissingNamespace(err):
-		add(RuleNamespace, "metadata.namespace", fmt.Sprintf("the namespace %q is in neither the cluster nor the batch", it.ref.Namespace), "add a Namespace to the batch, or correct the name")
+		add(rule.Denied, "", status.Message, "change the object to satisfy that policy, or ask its owner for an exception")
+	case IsMissingNamespace(err):
+		add(rule.Namespace, "metadata.namespace", fmt.Sprintf("the namespace %q is in neither the cluster nor the batch", it.Ref.Namespace), "add a Namespace to the batch, or correct the name")
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
-		for _, cause := range causesOf(err) {
-			add(RuleConflict, cause.Field, fmt.Sprintf("is owned by the manager %q, with another value", conflictManager(cause)),
+		for _, cause := range CausesOf(err) {
+			add(rule.Conflict, cause.Field, fmt.Sprintf("is owned by the manager %q, with another value", ConflictManager(cause)),
 				"remove the field from the manifest, or take it with --force-conflicts")
 		}
 	case apierrors.IsConflict(err):
-		add(RuleConflict, "", status.Message, "remove metadata.resourceVersion and metadata.uid from the manifest")
-	case apierrors.IsInvalid(err) && causesOf(err) != nil:
-		for _, cause := range causesOf(err) {
+		add(rule.Conflict, "", status.Message, "remove metadata.resourceVersion and metadata.uid from the manifest")
+	case apierrors.IsInvalid(err) && CausesOf(err) != nil:
+		for _, cause := range CausesOf(err) {
 			at, message := cause.Field, withoutDump(cause.Message)
-			rule, fix := RuleInvalid, "correct the manifest"
+			name, fix := rule.Invalid, "correct the manifest"
 			if isImmutable(cause) {
-				rule, fix = RuleImmutable, "keep the live value, or give the object a new name"
+				name, fix = rule.Immutable, "keep the live value, or give the object a new name"
 			}
-			if rule == RuleImmutable && it.ref.is("apps", "StatefulSet") && at == "spec" {
+			if name == rule.Immutable && it.Ref.Is("apps", "StatefulSet") && at == "spec" {
 				at, message = frozenField(it, message)
 			}
-			add(rule, at, message, fix)
+			add(name, at, message, fix)
 		}
 	case typeFault.MatchString(status.Message):
 		for _, m := range typeFault.FindAllStringSubmatch(status.Message, -1) {
@@ -82,20 +62,20 @@ func explain(it *item, err error) Findings {
 			} else if strings.HasPrefix(m[2], "duplicate entries") {
 				fix = "keep one entry with that key; server-side apply allows no repeats"
 			}
-			add(RuleInvalid, m[1], m[2], fix)
+			add(rule.Invalid, m[1], m[2], fix)
 		}
-	case lacksRights(err), apierrors.IsUnauthorized(err):
-		add(RuleDenied, "", status.Message, "use credentials that have this right")
+	case LacksRights(err), apierrors.IsUnauthorized(err):
+		add(rule.Denied, "", status.Message, "use credentials that have this right")
 	case apierrors.IsForbidden(err):
-		add(RuleDenied, "", status.Message, "change the object, or what the message names")
-	case it.ref.isSecret() && strings.Contains(status.Message, "illegal base64 data"):
-		add(RuleInvalid, "data", "a value is not base64", "encode it, or move it to stringData")
+		add(rule.Denied, "", status.Message, "change the object, or what the message names")
+	case it.Ref.IsSecret() && strings.Contains(status.Message, "illegal base64 data"):
+		add(rule.Invalid, "data", "a value is not base64", "encode it, or move it to stringData")
 	case apierrors.IsBadRequest(err), strings.HasPrefix(status.Message, "failed to convert new object"):
-		add(RuleInvalid, "", status.Message, "correct the manifest")
+		add(rule.Invalid, "", status.Message, "correct the manifest")
 	case apierrors.IsRequestEntityTooLargeError(err), strings.Contains(status.Message, "too large"):
-		add(RuleInvalid, "", "is too large for the server", "split it into smaller objects")
+		add(rule.Invalid, "", "is too large for the server", "split it into smaller objects")
 	default:
-		add(RuleServer, "", status.Message, "check the API server and its webhooks, then run again")
+		add(rule.Server, "", status.Message, "check the API server and its webhooks, then run again")
 	}
 	return findings
 }
@@ -121,9 +101,9 @@ func isImmutable(cause metav1.StatusCause) bool {
 }
 
 // frozenField names the field that a StatefulSet's refusal leaves unnamed.
-func frozenField(it *item, message string) (at, _ string) {
+func frozenField(it *Item, message string) (at, _ string) {
 	for _, name := range []string{"serviceName", "podManagementPolicy", "selector", "volumeClaimTemplates", "revisionHistoryLimit"} {
-		if want := field.Get(it.Object.Object, "spec", name); !isSubset(want, field.Get(it.live, "spec", name)) {
+		if want := field.Get(it.Object.Object, "spec", name); !isSubset(want, field.Get(it.Live, "spec", name)) {
 			return "spec." + name, "field is immutable"
 		}
 	}
@@ -136,24 +116,18 @@ func isSubset(want, have any) bool {
 	case nil:
 		return true
 	case map[string]any:
-		return !slices.ContainsFunc(sortedKeys(want), func(key string) bool { return !isSubset(want[key], field.Get(have, key)) })
+		return !slices.ContainsFunc(field.Keys(want), func(key string) bool { return !isSubset(want[key], field.Get(have, key)) })
 	case []any:
 		return slices.EqualFunc(want, field.List(have), isSubset)
 	}
 	return reflect.DeepEqual(want, have)
 }
 
-func conflictManager(cause metav1.StatusCause) string {
-	quoted, _ := strconv.QuotedPrefix(strings.TrimPrefix(cause.Message, "conflict with "))
-	name, _ := strconv.Unquote(quoted)
-	return cmp.Or(name, cause.Message)
-}
-
-func serverWarnings(it *item, warnings []string) (findings Findings) {
+func ServerWarnings(it *Item, warnings []string) (findings object.Findings) {
 	for _, text := range warnings {
 		at, _, _ := strings.Cut(text, ": ")
 		path, _ := field.Resolve(it.Object.Object, at)
-		f := it.finding(RuleServer, path, "the server warns: "+it.hider()(text), "change the manifest as it says").warning()
+		f := it.Finding(rule.Server, path, "the server warns: "+it.Hider(it.Live)(text), "change the manifest as it says").AsWarning()
 		f.Field = ""
 		findings = append(findings, f)
 	}

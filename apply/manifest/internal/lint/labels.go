@@ -1,9 +1,8 @@
-package manifest
+package lint
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -12,17 +11,18 @@ import (
 
 	"github.com/kubemeta/kubemeta/annotations"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 	"github.com/kubemeta/kubemeta/labels"
 )
 
 // checkLabels checks each key and value, wherever it stands.
-func (c *checker) checkLabels() {
-	if t := c.o.goType(); t != nil {
+func (c *Checker) checkLabels() {
+	if t := c.o.GoType(); t != nil {
 		c.walker.Walk(t, c.o.Object, nil, c.visit)
 		return
 	}
 	c.walker.Walk(reflect.TypeFor[metav1.ObjectMeta](), c.o.Object["metadata"], field.Path{"metadata"}, c.visit)
-	if c.o.Ref().isCRD() {
+	if c.o.Ref().IsCRD() {
 		return
 	}
 	certain := len(c.findings)
@@ -34,11 +34,11 @@ func (c *checker) checkLabels() {
 		return !isPodTemplate
 	})
 	for _, f := range c.findings[certain:] {
-		f.Severity = Warning
+		f.IsWarning = true
 	}
 }
 
-func (c *checker) visit(n field.Node) {
+func (c *Checker) visit(n field.Node) {
 	name := n.Path.Name()
 	if slices.Contains(n.Path, any("metrics")) || len(n.Path) > 0 && n.Path[0] == "status" {
 		return // a metric's labels follow its monitoring system's rules
@@ -51,7 +51,7 @@ func (c *checker) visit(n field.Node) {
 		case "annotations":
 			c.checkMap(n, annotations.ValidateKey, func(at field.Path, _ string, value any) { c.checkString(at, value) })
 			if err := annotations.CheckSize(field.Strings(n.Value)); err != nil {
-				c.report(RuleAnnotationSize, n.Path, err.Error(), "move large content to a ConfigMap")
+				c.report(rule.AnnotationSize, n.Path, err.Error(), "move large content to a ConfigMap")
 			}
 		}
 	case reflect.TypeFor[metav1.LabelSelectorRequirement]():
@@ -80,22 +80,22 @@ func (c *checker) visit(n field.Node) {
 	}
 }
 
-func (c *checker) checkMap(n field.Node, validateKey func(string) error, checkValue func(field.Path, string, any)) {
+func (c *Checker) checkMap(n field.Node, validateKey func(string) error, checkValue func(field.Path, string, any)) {
 	m, ok := n.Value.(map[string]any)
 	if !ok && n.Value != nil {
-		c.report(RuleType, n.Path, "is not a map", `write one "key: value" a line, with a space after the colon and no dash`)
+		c.report(rule.Type, n.Path, "is not a map", `write one "key: value" a line, with a space after the colon and no dash`)
 	}
-	for _, key := range sortedKeys(m) {
+	for _, key := range field.Keys(m) {
 		at := n.Path.Child(key)
 		c.reportKey(at, validateKey(key))
 		if m[key] == nil {
-			c.warn(RuleType, at, "has no value, and is stored as the empty string", `give a value in quotes, such as "" or "null", or remove the key`)
+			c.warn(rule.Type, at, "has no value, and is stored as the empty string", `give a value in quotes, such as "" or "null", or remove the key`)
 		}
 		checkValue(at, key, m[key])
 	}
 }
 
-func (c *checker) checkExpression(n field.Node, operators ...string) {
+func (c *Checker) checkExpression(n field.Node, operators ...string) {
 	c.checkKey(n.Path.Child("key"), field.Get(n.Value, "key"))
 	operator, values := field.String(n.Value, "operator"), field.List(n.Value, "values")
 	for i, value := range values {
@@ -104,30 +104,30 @@ func (c *checker) checkExpression(n field.Node, operators ...string) {
 	switch bare := operator == "Exists" || operator == "DoesNotExist"; {
 	case operators == nil:
 	case !slices.Contains(operators, operator):
-		c.report(RuleValue, n.Path.Child("operator"), fmt.Sprintf("%q is not an operator", operator), fmt.Sprint("use one of ", operators))
+		c.report(rule.Value, n.Path.Child("operator"), fmt.Sprintf("%q is not an operator", operator), fmt.Sprint("use one of ", operators))
 	case bare && len(values) > 0:
-		c.report(RuleValue, n.Path.Child("values"), operator+" takes no values", "remove them, or use In or NotIn")
+		c.report(rule.Value, n.Path.Child("values"), operator+" takes no values", "remove them, or use In or NotIn")
 	case !bare && len(values) == 0:
-		c.report(RuleValue, n.Path.Child("values"), operator+" needs a list of values", "add one, or use Exists or DoesNotExist")
+		c.report(rule.Value, n.Path.Child("values"), operator+" needs a list of values", "add one, or use Exists or DoesNotExist")
 	}
 }
 
-func (c *checker) checkKey(at field.Path, key any) {
+func (c *Checker) checkKey(at field.Path, key any) {
 	if c.checkString(at, key) {
 		c.reportKey(at, labels.ValidateKey(field.String(key)))
 	}
 }
 
-func (c *checker) checkValue(at field.Path, key string, value any) {
+func (c *Checker) checkValue(at field.Path, key string, value any) {
 	text := field.String(value)
 	if e := (*labels.Error)(nil); c.checkString(at, value) && errors.As(labels.ValidateValue(key, text), &e) {
 		typed, _ := labels.Typed(text)
-		c.report(RuleValue, at, e.Problem, fmt.Sprintf("use %q, which is that text encoded, or keep the text in an annotation", labels.Encode(typed)))
+		c.report(rule.Value, at, e.Problem, fmt.Sprintf("use %q, which is that text encoded, or keep the text in an annotation", labels.Encode(typed)))
 	}
 }
 
 // checkString reports a value that is neither a string nor absent.
-func (c *checker) checkString(at field.Path, value any) bool {
+func (c *Checker) checkString(at field.Path, value any) bool {
 	what, fix := "a list or a map", "put it in quotes"
 	switch value.(type) {
 	case nil, string:
@@ -138,17 +138,15 @@ func (c *checker) checkString(at field.Path, value any) bool {
 		what = "a number"
 	}
 	// What was typed, because YAML has already turned 1.10 into 1.1.
-	if _, typed := c.o.locate(at); typed != "" && !c.o.Ref().isSecret() {
+	if _, typed := c.o.Locate(at); typed != "" && !c.o.Ref().IsSecret() {
 		fix = fmt.Sprintf("%s: %q", fix, typed)
 	}
-	c.report(RuleType, at, "YAML reads this as "+what+", but it must be a string", fix)
+	c.report(rule.Type, at, "YAML reads this as "+what+", but it must be a string", fix)
 	return false
 }
 
-func (c *checker) reportKey(at field.Path, err error) {
+func (c *Checker) reportKey(at field.Path, err error) {
 	if e := (*labels.Error)(nil); errors.As(err, &e) {
-		c.report(RuleKey, at, e.Problem, e.Fix)
+		c.report(rule.Key, at, e.Problem, e.Fix)
 	}
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,4 +1,4 @@
-package manifest
+package migrate
 
 import (
 	"context"
@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 	"github.com/kubemeta/kubemeta/retry"
 )
 
@@ -27,26 +29,26 @@ type step struct {
 	run  func(ctx context.Context, dryRun bool) error
 }
 
-func (m *migration) steps() []step {
+func (m *Migration) steps() []step {
 	var steps []step
 	add := func(run func(context.Context, bool) error, format string, args ...any) {
-		steps = append(steps, step{line(fmt.Sprintf(format, args...)), run})
+		steps = append(steps, step{object.Line(fmt.Sprintf(format, args...)), run})
 	}
-	kind, secret := m.it.ref.Kind, recordAddress(m.it.ref).Name
+	kind, secret := m.it.Ref.Kind, recordAddress(m.it.Ref).Name
 	if m.stale {
 		add(m.forget, "delete the Secret %s, left by a run that stopped early", secret)
 	}
 	if m.record == nil {
 		return steps
 	}
-	if !m.resumed {
+	if !m.Resumed {
 		add(m.save, "save the %s in the Secret %s", kind, secret)
 	}
 	for _, service := range m.widen {
-		add(m.widener(service), "take %s out of the selector of the Service %s", strings.Join(sortedKeys(m.Labels), ", "), service.ref.Name)
+		add(m.widener(service), "take %s out of the selector of the Service %s", strings.Join(field.Keys(m.Labels), ", "), service.Ref.Name)
 	}
-	add(m.orphaner(m.it.address, m.Old), "delete the %s, and leave its pods running", kind)
-	revision := m.revisions().Named(nameOf(m.Revision))
+	add(m.orphaner(m.it.Address, m.Old), "delete the %s, and leave its pods running", kind)
+	revision := m.revisions().Named(object.NameOf(m.Revision))
 	if m.Revision != nil {
 		add(m.orphaner(revision, m.Revision), "delete the %s %s in the same way", m.Revision["kind"], revision.Name)
 	}
@@ -56,7 +58,7 @@ func (m *migration) steps() []step {
 	if m.Revision != nil {
 		add(m.createRevision, "create the %s again with those labels, so that no pod restarts", m.Revision["kind"])
 	}
-	add(m.createWorkload, "create the %s again with the selector %s", kind, selectorOf(m.New))
+	add(m.createWorkload, "create the %s again with the selector %s", kind, object.SelectorOf(m.New))
 	add(m.awaitAdoption, "wait until it has adopted its pods")
 	add(m.forget, "delete the Secret %s", secret)
 	return steps
@@ -64,7 +66,7 @@ func (m *migration) steps() []step {
 
 func (r *record) describeLabels() string {
 	var parts []string
-	for _, key := range sortedKeys(r.Labels) {
+	for _, key := range field.Keys(r.Labels) {
 		if value, ok := r.Labels[key].(string); ok {
 			parts = append(parts, key+"="+value)
 		} else {
@@ -74,16 +76,16 @@ func (r *record) describeLabels() string {
 	return strings.Join(parts, " ")
 }
 
-func (m *migration) save(ctx context.Context, dryRun bool) error {
-	at := recordAddress(m.it.ref)
+func (m *Migration) save(ctx context.Context, dryRun bool) error {
+	at := recordAddress(m.it.Ref)
 	secret, err := m.secret(at)
 	if err != nil {
 		return err
 	}
-	_, err = m.api.Create(ctx, at.Collection, secret, api.Options{Manager: migrationManager, DryRun: dryRun})
+	_, err = m.API.Create(ctx, at.Collection, secret, api.Options{Manager: migrationManager, DryRun: dryRun})
 	if apierrors.IsAlreadyExists(err) {
 		// A request that was repeated finds its own Secret.
-		if existing, _ := m.api.Get(ctx, at); dryRun || reflect.DeepEqual(existing["data"], secret["data"]) {
+		if existing, _ := m.API.Get(ctx, at); dryRun || reflect.DeepEqual(existing["data"], secret["data"]) {
 			return nil
 		}
 	}
@@ -97,8 +99,8 @@ func deleteOptions(dryRun bool) metav1.DeleteOptions {
 	return metav1.DeleteOptions{}
 }
 
-func (m *migration) forget(ctx context.Context, dryRun bool) error {
-	return ignoreNotFound(m.api.Delete(ctx, recordAddress(m.it.ref), deleteOptions(dryRun)))
+func (m *Migration) forget(ctx context.Context, dryRun bool) error {
+	return ignoreNotFound(m.API.Delete(ctx, recordAddress(m.it.Ref), deleteOptions(dryRun)))
 }
 
 func ignoreNotFound(err error) error {
@@ -108,44 +110,31 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-func (m *migration) widener(service *item) func(context.Context, bool) error {
-	return func(ctx context.Context, dryRun bool) error {
-		selector := map[string]any{}
-		for key := range m.Labels {
-			selector[key] = nil
-		}
-		// As the applier, who thus inherits the selector and can set it afterwards.
-		_, err := m.api.Patch(ctx, service.address, types.MergePatchType, map[string]any{"spec": map[string]any{"selector": selector}},
-			api.Options{Manager: m.opts.FieldManager, DryRun: dryRun})
-		return err
-	}
-}
-
 // orphaner deletes the object that has old's uid, and waits until the garbage
 // collector has released its dependents.
-func (m *migration) orphaner(at api.Address, old map[string]any) func(context.Context, bool) error {
+func (m *Migration) orphaner(at api.Address, old map[string]any) func(context.Context, bool) error {
 	return func(ctx context.Context, dryRun bool) error {
-		err := m.await(ctx, func(ctx context.Context) (bool, error) {
-			live, err := m.api.Get(ctx, at)
-			if err != nil || uidOf(live) != uidOf(old) {
+		err := m.Await(ctx, func(ctx context.Context) (bool, error) {
+			live, err := m.API.Get(ctx, at)
+			if err != nil || object.UIDOf(live) != object.UIDOf(old) {
 				return true, err
 			}
-			if isDeleting(live) {
+			if object.IsDeleting(live) {
 				return false, nil
 			}
-			if at == m.it.address && !reflect.DeepEqual(content(live), content(old)) {
+			if at == m.it.Address && !reflect.DeepEqual(object.Content(live), object.Content(old)) {
 				return false, refusal(m.it, "it was changed while the migration was planned", "run migrate-selector again")
 			}
-			uid, version := types.UID(uidOf(old)), versionOf(live)
+			uid, version := types.UID(object.UIDOf(old)), object.VersionOf(live)
 			orphan := metav1.DeletePropagationOrphan
 			opts := deleteOptions(dryRun)
 			opts.PropagationPolicy, opts.Preconditions = &orphan, &metav1.Preconditions{UID: &uid, ResourceVersion: &version}
-			if err = m.api.Delete(ctx, at, opts); retry.Conflict(err) {
+			if err = m.API.Delete(ctx, at, opts); retry.Conflict(err) {
 				return false, nil
 			}
 			return dryRun, ignoreNotFound(err)
 		})
-		if errors.Is(err, errNotYet) {
+		if errors.Is(err, batch.ErrNotYet) {
 			return fmt.Errorf("the garbage collector of kube-controller-manager has not finished: %w", err)
 		}
 		return err
@@ -154,16 +143,16 @@ func (m *migration) orphaner(at api.Address, old map[string]any) func(context.Co
 
 // relabelOrphans labels what the deletions released. Nothing else is both
 // unowned and matched by the old selector: the plan made sure.
-func (m *migration) relabelOrphans(ctx context.Context, dryRun bool) error {
-	for _, from := range []api.Collection{podsIn(m.it.ref.Namespace), m.revisions()} {
-		list, err := m.api.List(ctx, from)
+func (m *Migration) relabelOrphans(ctx context.Context, dryRun bool) error {
+	for _, from := range []api.Collection{api.Pods(m.it.Ref.Namespace), m.revisions()} {
+		list, err := m.API.List(ctx, from)
 		if err != nil {
 			return err
 		}
-		list = slices.DeleteFunc(matching(list, selectorOf(m.Old)), func(object map[string]any) bool { return !dryRun && controllerOf(object) != nil })
-		err = each(ctx, m.opts.Concurrency, list, func(ctx context.Context, object map[string]any) error {
-			patch := map[string]any{"metadata": map[string]any{"uid": uidOf(object), "labels": m.Labels}}
-			_, err := m.api.Patch(ctx, from.Named(nameOf(object)), types.MergePatchType, patch, api.Options{Manager: migrationManager, DryRun: dryRun, Brief: true})
+		list = slices.DeleteFunc(object.Matching(list, object.SelectorOf(m.Old)), func(obj map[string]any) bool { return !dryRun && object.ControllerOf(obj) != nil })
+		err = batch.Each(ctx, m.Options.Concurrency, list, func(ctx context.Context, obj map[string]any) error {
+			patch := map[string]any{"metadata": map[string]any{"uid": object.UIDOf(obj), "labels": m.Labels}}
+			_, err := m.API.Patch(ctx, from.Named(object.NameOf(obj)), types.MergePatchType, patch, api.Options{Manager: migrationManager, DryRun: dryRun, Brief: true})
 			return ignoreNotFound(err)
 		})
 		if err != nil {
@@ -174,17 +163,17 @@ func (m *migration) relabelOrphans(ctx context.Context, dryRun bool) error {
 }
 
 // create makes an object again from its saved form, unless that is done.
-func (m *migration) create(ctx context.Context, in api.Collection, saved map[string]any, dryRun bool) error {
-	object := runtime.DeepCopyJSON(saved)
-	delete(object, "status")
-	for _, key := range serverMetadata() {
-		delete(field.Map(object, "metadata"), key)
+func (m *Migration) create(ctx context.Context, in api.Collection, saved map[string]any, dryRun bool) error {
+	obj := runtime.DeepCopyJSON(saved)
+	delete(obj, "status")
+	for _, key := range object.ServerMetadata() {
+		delete(field.Map(obj, "metadata"), key)
 	}
-	if live, err := m.api.Get(ctx, in.Named(nameOf(saved))); err != nil || live != nil && !dryRun {
+	if live, err := m.API.Get(ctx, in.Named(object.NameOf(saved))); err != nil || live != nil && !dryRun {
 		return err
 	}
 	// The server finds the name taken only after validation and admission.
-	_, err := m.api.Create(ctx, in, object, api.Options{Manager: migrationManager, DryRun: dryRun})
+	_, err := m.API.Create(ctx, in, obj, api.Options{Manager: migrationManager, DryRun: dryRun})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -193,13 +182,13 @@ func (m *migration) create(ctx context.Context, in api.Collection, saved map[str
 
 // createRevision returns once the controllers know of the revision. A workload
 // that came sooner would make a revision of its own, and restart its pods.
-func (m *migration) createRevision(ctx context.Context, dryRun bool) error {
+func (m *Migration) createRevision(ctx context.Context, dryRun bool) error {
 	if err := m.create(ctx, m.revisions(), m.Revision, dryRun); err != nil || dryRun {
 		return err
 	}
-	if m.it.ref.Kind == "Deployment" {
-		return m.await(ctx, func(ctx context.Context) (bool, error) {
-			live, err := m.api.Get(ctx, m.revisions().Named(nameOf(m.Revision)))
+	if m.it.Ref.Kind == "Deployment" {
+		return m.Await(ctx, func(ctx context.Context) (bool, error) {
+			live, err := m.API.Get(ctx, m.revisions().Named(object.NameOf(m.Revision)))
 			return field.Int(live, "status", "observedGeneration") > 0, err
 		})
 	}
@@ -208,26 +197,26 @@ func (m *migration) createRevision(ctx context.Context, dryRun bool) error {
 	marker := map[string]any{
 		"apiVersion": "apps/v1", "kind": "ControllerRevision", "data": map[string]any{},
 		"metadata": map[string]any{
-			"name":            "kubemeta-migration-" + uidOf(m.Old),
-			"ownerReferences": []any{map[string]any{"apiVersion": "apps/v1", "kind": m.it.ref.Kind, "name": m.it.ref.Name, "uid": uidOf(m.Old)}},
+			"name":            "kubemeta-migration-" + object.UIDOf(m.Old),
+			"ownerReferences": []any{map[string]any{"apiVersion": "apps/v1", "kind": m.it.Ref.Kind, "name": m.it.Ref.Name, "uid": object.UIDOf(m.Old)}},
 		},
 	}
 	if err := m.create(ctx, m.revisions(), marker, false); err != nil {
 		return err
 	}
-	return m.await(ctx, func(ctx context.Context) (bool, error) {
-		live, err := m.api.Get(ctx, m.revisions().Named(nameOf(marker)))
+	return m.Await(ctx, func(ctx context.Context) (bool, error) {
+		live, err := m.API.Get(ctx, m.revisions().Named(object.NameOf(marker)))
 		return live == nil, err
 	})
 }
 
 // createWorkload also gives the fields back to their managers, who could
 // otherwise neither change nor remove them.
-func (m *migration) createWorkload(ctx context.Context, dryRun bool) error {
-	if err := m.create(ctx, m.it.address.Collection, m.New, dryRun); err != nil {
+func (m *Migration) createWorkload(ctx context.Context, dryRun bool) error {
+	if err := m.create(ctx, m.it.Address.Collection, m.New, dryRun); err != nil {
 		return err
 	}
-	live, err := m.api.Get(ctx, m.it.address)
+	live, err := m.API.Get(ctx, m.it.Address)
 	if err != nil || !dryRun && !slices.ContainsFunc(field.List(live, "metadata", "managedFields"), func(entry any) bool {
 		return field.String(entry, "manager") == migrationManager
 	}) {
@@ -237,24 +226,24 @@ func (m *migration) createWorkload(ctx context.Context, dryRun bool) error {
 	if managers == nil {
 		managers = []any{map[string]any{}} // the spelling that clears them
 	}
-	_, err = m.api.Patch(ctx, m.it.address, types.MergePatchType, map[string]any{"metadata": map[string]any{"managedFields": managers}},
+	_, err = m.API.Patch(ctx, m.it.Address, types.MergePatchType, map[string]any{"metadata": map[string]any{"managedFields": managers}},
 		api.Options{Manager: migrationManager, DryRun: dryRun, Brief: true})
 	return err
 }
 
-func (m *migration) awaitAdoption(ctx context.Context, dryRun bool) error {
+func (m *Migration) awaitAdoption(ctx context.Context, dryRun bool) error {
 	if dryRun {
 		return nil
 	}
-	return m.await(ctx, func(ctx context.Context) (bool, error) {
-		live, err := m.api.Get(ctx, m.it.address)
+	return m.Await(ctx, func(ctx context.Context) (bool, error) {
+		live, err := m.API.Get(ctx, m.it.Address)
 		if err != nil || field.Int(live, "status", "observedGeneration") == 0 {
 			return false, err
 		}
-		for _, from := range []api.Collection{m.revisions(), podsIn(m.it.ref.Namespace)} {
-			list, err := m.api.List(ctx, from)
-			if err != nil || slices.ContainsFunc(matching(list, selectorOf(m.New)), func(object map[string]any) bool {
-				return controllerOf(object) == nil && !isFinished(object)
+		for _, from := range []api.Collection{m.revisions(), api.Pods(m.it.Ref.Namespace)} {
+			list, err := m.API.List(ctx, from)
+			if err != nil || slices.ContainsFunc(object.Matching(list, object.SelectorOf(m.New)), func(obj map[string]any) bool {
+				return object.ControllerOf(obj) == nil && !object.IsFinished(obj)
 			}) {
 				return false, err
 			}

@@ -1,0 +1,143 @@
+// Package lint holds the checks that need no cluster.
+package lint
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
+)
+
+// Check returns the findings of all objects.
+func Check(objects object.Objects) object.Findings {
+	var findings object.Findings
+	c := NewChecker()
+	for _, o := range objects {
+		findings = append(findings, c.Check(o)...)
+	}
+	return findings
+}
+
+// A Checker checks the objects of one batch in turn.
+type Checker struct {
+	walker field.Walker
+	seen   map[object.Ref]*object.Object
+
+	o        *object.Object // the one being checked
+	findings object.Findings
+}
+
+// NewChecker returns a checker that has seen no object.
+func NewChecker() *Checker { return &Checker{seen: map[object.Ref]*object.Object{}} }
+
+// Check returns the findings of one object.
+func (c *Checker) Check(o *object.Object) object.Findings {
+	if f := CheckType(o); f != nil {
+		return object.Findings{f}
+	}
+	c.o, c.findings = o, nil
+	c.checkRepeats()
+	c.checkName()
+	c.checkLabels()
+	switch ref := o.Ref(); {
+	case ref.IsWorkload() || ref.Is("", "ReplicationController"):
+		c.checkTemplate(o.Object, nil)
+	case ref.IsSecret():
+		c.checkSecretKeys()
+	case ref.Is("batch", "CronJob"):
+		c.checkTemplate(field.Map(o.Object, "spec", "jobTemplate"), field.Path{"spec", "jobTemplate"})
+	}
+	for _, use := range volatileUses(o) {
+		c.warn(rule.Volatile, use.path, use.message(o.Ref()), "keep it on the pod template or in an annotation; "+use.afterwards(o.Ref()))
+	}
+	return c.findings
+}
+
+func (c *Checker) report(name string, path field.Path, message, fix string) {
+	c.findings = append(c.findings, c.o.Finding(name, path, message, fix))
+}
+
+func (c *Checker) warn(name string, path field.Path, message, fix string) {
+	c.findings = append(c.findings, c.o.Finding(name, path, message, fix).AsWarning())
+}
+
+// checkRepeats reports a document's repeated keys, with its first object.
+func (c *Checker) checkRepeats() {
+	if c.o.Doc == nil || len(c.o.At) > 0 && !reflect.DeepEqual(c.o.At, field.Path{"items", 0}) {
+		return
+	}
+	for _, r := range c.o.Doc.Repeats {
+		f := c.o.Finding(rule.Syntax, nil, fmt.Sprintf("the key %q is repeated, and only its last value counts", r.Key), "remove one of them").AsWarning()
+		f.Source.Line = r.Line
+		if r.Top && r.Key == "kind" {
+			f.IsWarning, f.Fix = false, "put a --- line between the two objects"
+		}
+		c.findings = append(c.findings, f)
+	}
+}
+
+func (c *Checker) checkName() {
+	ref := c.o.Ref()
+	for _, key := range []string{"name", "namespace"} {
+		at := field.Path{"metadata", key}
+		value := field.Get(c.o.Object, at...)
+		if c.checkString(at, value) && value != nil {
+			if faults := path.IsValidPathSegmentName(value.(string)); faults != nil {
+				c.report(rule.Identity, at, strings.Join(faults, ", "), "rename it")
+			}
+		}
+	}
+	if ref.Name == "" {
+		if name := field.Get(c.o.Object, "metadata", "name"); name == nil || name == "" {
+			c.report(rule.Identity, field.Path{"metadata", "name"}, "is missing", "name the object; one with generateName can be created but not applied")
+		}
+		return
+	}
+	first, repeated := c.seen[ref]
+	if !repeated {
+		c.seen[ref] = c.o
+	} else if !reflect.DeepEqual(first.Object, c.o.Object) {
+		c.report(rule.Duplicate, nil, "is defined differently at "+first.Source.String(), "remove or rename one of them")
+	}
+}
+
+// checkTemplate checks that a workload selects its own pods.
+func (c *Checker) checkTemplate(workload map[string]any, at field.Path) {
+	template := field.Map(workload, "spec", "template")
+	if template == nil {
+		return // a partial manifest; another manager has the rest
+	}
+	have := object.TemplateLabels(workload)
+	for _, r := range object.Requirements(object.SelectorOf(workload)) {
+		_, isString := have[r.Key()]
+		if r.Matches(have) || !isString && field.Has(field.Map(template, "metadata", "labels"), r.Key()) {
+			continue // a value that is no string has its own finding
+		}
+		c.report(rule.SelectorMismatch, at.Child("spec", "template", "metadata", "labels", r.Key()),
+			"the selector requires "+r.String()+", which the pod template does not satisfy",
+			"give the label the same value in both")
+	}
+}
+
+// CheckType checks apiVersion and kind, which become part of a URL.
+func CheckType(o *object.Object) *object.Finding {
+	const fix = "give apiVersion and kind, such as apps/v1 and Deployment, or leave this file out if it is no manifest"
+	if o.Fault != nil {
+		return o.Finding(rule.Syntax, nil, "has no JSON form: "+o.Fault.Error(), "build it from maps, lists, strings, numbers and booleans")
+	}
+	if o.GetKind() == "" {
+		return &object.Finding{Rule: rule.Identity, Source: o.Source, Message: "kind is missing", Fix: fix}
+	}
+	gv, err := schema.ParseGroupVersion(o.GetAPIVersion())
+	if err != nil || validation.IsDNS1123Label(gv.Version) != nil || gv.Group != "" && validation.IsDNS1123Subdomain(gv.Group) != nil {
+		return &object.Finding{Rule: rule.Identity, Source: o.Source, Message: "apiVersion is missing or malformed", Fix: fix}
+	}
+	return nil
+}

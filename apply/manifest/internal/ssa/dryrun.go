@@ -1,0 +1,202 @@
+package ssa
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
+)
+
+// settleTime is how long the server's caches may lag behind a prerequisite.
+const settleTime = 5 * time.Second
+
+// A verdict is the answer to one item's dry run.
+type verdict struct {
+	after    map[string]any // the object as it would be
+	unknown  []field.Path   // fields that had to be left out
+	warnings []string
+	err      error
+}
+
+// dryRunAll has the server judge every item that it can, and notes what the others wait for.
+func (r *Run) dryRunAll(ctx context.Context) error {
+	var mu sync.Mutex
+	refusals := map[*item]verdict{}
+	for _, definitions := range []bool{true, false} {
+		items := r.where(func(it *item) bool { return (it.stage() == definitionStage) == definitions })
+		err := batch.Each(ctx, r.Options.Concurrency, items, func(ctx context.Context, it *item) error {
+			needs, impossible := r.blockers(it)
+			if impossible {
+				r.postpone(it, needs)
+				return r.Fail(it.Item, r.checkNamespace(ctx, it))
+			}
+			v := r.dryRun(ctx, it)
+			switch {
+			case needs != nil && (v.err != nil || v.unknown != nil) && !apierrors.IsConflict(v.err) && !batch.LacksRights(v.err) && !batch.IsMissingNamespace(v.err):
+				r.postpone(it, needs)
+			case batch.IsAdmissionRefusal(v.err) && !batch.IsMissingNamespace(v.err):
+				r.postpone(it, nil)
+				mu.Lock()
+				defer mu.Unlock()
+				refusals[it] = v
+			default:
+				it.needs = needs
+				return r.accept(it, v)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	// Only now is it known which prerequisites change.
+	for _, it := range r.items {
+		if v, refused := refusals[it]; refused {
+			if it.needs = r.prerequisitesFor(it, v.err); len(it.needs) == 0 {
+				it.needs = nil
+				_ = r.accept(it, v) // a refusal is a finding, not an error
+			}
+		} else if it.needs != nil {
+			it.needs = append(it.needs, r.admissionInputs(it)...)
+		}
+	}
+	return nil
+}
+
+// postpone leaves an item's dry run for later, and foresees what it can.
+func (r *Run) postpone(it *item, needs []*item) {
+	it.needs, it.pending, it.outcome = needs, true, Changed
+	if it.Live == nil {
+		it.outcome = Created
+		if r.Options.Diff {
+			it.diff = diff(it.Ref, nil, object.Content(it.Body))
+		}
+	}
+}
+
+// checkNamespace looks for a namespace that the batch does not have, on behalf
+// of an item that gets no dry run to do so.
+func (r *Run) checkNamespace(ctx context.Context, it *item) error {
+	if it.Ref.Namespace == "" || r.namespaceOf(it) != nil {
+		return nil
+	}
+	ns, err := r.API.Get(ctx, api.Collection{APIVersion: "v1", Resource: "namespaces"}.Named(it.Ref.Namespace))
+	if ns == nil && err == nil {
+		return apierrors.NewNotFound(corev1.Resource("namespaces"), it.Ref.Namespace)
+	}
+	if apierrors.IsForbidden(err) {
+		return nil // the dry run will tell
+	}
+	return err
+}
+
+// dryRunDeferred judges items whose prerequisites were just written.
+func (r *Run) dryRunDeferred(ctx context.Context, items []*item) error {
+	settled := time.Now().Add(settleTime)
+	return batch.Each(ctx, r.Options.Concurrency, items, func(ctx context.Context, it *item) (err error) {
+		newSchema := slices.Contains(it.needs, it.crd) && it.crd.Live != nil
+		it.needs = nil
+		var v verdict
+		err = r.Await(ctx, func(ctx context.Context) (_ bool, err error) {
+			if newSchema { // the object may exist under a version that was not served before
+				if err := r.Read(ctx, it.Item); err != nil {
+					return false, err
+				}
+			}
+			v = r.dryRun(ctx, it)
+			lagging := batch.IsAdmissionRefusal(v.err) || newSchema && (v.err != nil || v.unknown != nil)
+			return !lagging || time.Now().After(settled), nil
+		})
+		if err != nil && !errors.Is(err, batch.ErrNotYet) {
+			return r.Fail(it.Item, err)
+		}
+		return r.accept(it, v)
+	})
+}
+
+// accept turns a verdict into the item's outcome and findings.
+func (r *Run) accept(it *item, v verdict) error {
+	r.Report(it.Item, batch.ServerWarnings(it.Item, v.warnings)...)
+	for _, path := range v.unknown {
+		f := it.Finding(rule.UnknownField, path, "unknown field", "correct its name or indentation, or remove it; --validate=warn drops unknown fields")
+		if r.Options.DropUnknownFields {
+			f.IsWarning, f.Message, f.Fix = true, "unknown field, left out", "correct its name or indentation, or remove it"
+		}
+		r.Report(it.Item, f)
+		delete(field.Map(it.Body, path[:len(path)-1]...), path.Name())
+		delete(field.Map(it.request(), path[:len(path)-1]...), path.Name())
+	}
+	if v.err != nil {
+		return r.Fail(it.Item, v.err)
+	}
+	if object.IsDeleting(it.Live) {
+		r.Report(it.Item, it.Finding(rule.Server, nil, "is being deleted", "apply again once it is gone").AsWarning())
+	}
+	before, after := object.Content(it.Live), object.Content(v.after)
+	it.outcome, it.changed, it.pending = Created, nil, true
+	if it.Live != nil {
+		it.outcome, it.changed = Changed, changedFields(before, after)
+		if len(it.changed) == 0 {
+			// Ownership alone is worth a write: without it, a key could never be removed.
+			it.outcome = Unchanged
+			it.pending = it.needsPreparing() || it.rewrite || r.ownershipChanges(it, v.after)
+		}
+	}
+	r.reportKeptFields(it)
+	it.removed = nil
+	if it.outcome == Changed {
+		removed, err := r.removedFields(it, before, after)
+		if err != nil {
+			return err
+		}
+		it.removed = removed
+	}
+	if it.diff = ""; r.Options.Diff && it.outcome != Unchanged {
+		it.diff = diff(it.Ref, before, after)
+	}
+	return nil
+}
+
+// dryRun asks the server what applying the item would do.
+func (r *Run) dryRun(ctx context.Context, it *item) (v verdict) {
+	if v.err = r.planOwnership(ctx, it); v.err != nil {
+		return v
+	}
+	opts := api.Options{Manager: r.Options.FieldManager, Force: r.Options.ForceConflicts, DryRun: true}
+	body := it.request()
+	reply, err := r.API.Patch(ctx, it.Address, types.ApplyPatchType, body, opts)
+	// The server names only the first unknown field of each map.
+	for unknown := unknownFields(body, err); unknown != nil; unknown = unknownFields(body, err) {
+		v.unknown, body = append(v.unknown, unknown...), without(body, unknown)
+		if len(v.unknown) > maxUnknownFields {
+			break
+		}
+		reply, err = r.API.Patch(ctx, it.Address, types.ApplyPatchType, body, opts)
+	}
+	v.settle(reply, err)
+	v.err = it.ownershipConflicts(v.err)
+	// The apply has found any unknown field and conflict. It may be wrong about
+	// what leaves, and so about whether the result is valid.
+	if it.Live != nil && (v.err == nil || apierrors.IsInvalid(v.err) || batch.IsAdmissionRefusal(v.err)) {
+		r.foreseeRemovals(ctx, it, &v)
+	}
+	return v
+}
+
+func (v *verdict) settle(reply api.Reply, err error) {
+	v.after, v.warnings, v.err = nil, reply.Warnings, err
+	if err == nil {
+		v.after, v.err = reply.Object()
+	}
+}
