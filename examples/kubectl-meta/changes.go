@@ -18,7 +18,7 @@ func isChange(arg string) bool { return strings.Contains(arg, "=") || strings.Ha
 // parseEdit splits args into those that name objects, and the changes after
 // them. One bad change refuses them all: under --owner, going on without a
 // mistyped key would remove the key that was meant.
-func parseEdit(kind apply.Kind, args []string) (objects []string, edit apply.Edit, err error) {
+func parseEdit(kind apply.Kind, args []string, literal bool) (objects []string, edit apply.Edit, err error) {
 	first := slices.IndexFunc(args, isChange)
 	if first < 0 {
 		return nil, edit, usagef("give at least one KEY=TEXT to set or KEY- to remove")
@@ -47,6 +47,9 @@ func parseEdit(kind apply.Kind, args []string) (objects []string, edit apply.Edi
 			faults = append(faults, fmt.Errorf("key %.100q is given twice; keep one", key))
 		} else if !ok {
 			faults = append(faults, validate(key))
+		}
+		if kind == apply.KindLabel && !literal {
+			faults = append(faults, checkSlips(key, text))
 		}
 		given[key] = arg
 	}

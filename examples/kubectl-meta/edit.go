@@ -37,11 +37,15 @@ func (a *app) editCommand(kind apply.Kind, verb string, cmd *cobra.Command) *cob
 	b := a.newBatch(cmd, verb, fmt.Sprintf("Make these all the %ss of this owner, such as example.com/site, and remove its earlier ones", kind))
 	overwrite := cmd.Flags().Bool("overwrite", false, "Replace other values; with --owner, also take the keys over")
 	wait := cmd.Flags().Duration("wait", 0, "Wait this long, such as 1m, for a named object that does not exist yet")
+	literal := false
+	if kind == apply.KindLabel {
+		cmd.Flags().BoolVar(&literal, "literal", false, "Take each text as it stands, even if it looks like several labels or has a line end")
+	}
 	var terms writeTerms
 	cmd.Flags().StringVar(&terms.version, "resource-version", "", "Change one named object only if it still has this resource version")
 	cmd.Flags().StringVar(&terms.manager, "field-manager", "", "The manager to record for the changed fields")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		args, edit, err := parseEdit(kind, args)
+		args, edit, err := parseEdit(kind, args, literal)
 		if err != nil {
 			return err
 		}
@@ -52,6 +56,9 @@ func (a *app) editCommand(kind apply.Kind, verb string, cmd *cobra.Command) *cob
 			return usagef("--wait needs the names of the objects to wait for")
 		case *wait > 0:
 			b.wait = waitFor(*wait)
+		}
+		if !literal {
+			a.warnOfSpaces(edit.TextLabels)
 		}
 		edit.Overwrite, edit.DryRun, edit.Wait = *overwrite, b.dryRun(), b.wait
 		if len(edit.RemoveLabels) > 0 && len(edit.Labels)+len(edit.TextLabels) == 0 {

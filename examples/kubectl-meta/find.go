@@ -64,7 +64,8 @@ func (a *app) find(ctx context.Context, s *selection, args []string) ([]*object,
 				err = add(r, scope, q.name).read(ctx)
 			default:
 				err = list(ctx, client.Resource(r.gvr).Namespace(scope), opts, func(m *metav1.PartialObjectMetadata) {
-					add(r, m.Namespace, m.Name).meta = m
+					o := add(r, m.Namespace, m.Name)
+					o.meta, o.listedBy, o.client = m, &opts, selectedMetadata{o.client, o}
 				})
 			}
 			if err != nil {

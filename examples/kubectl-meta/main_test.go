@@ -39,6 +39,10 @@ func TestBadUsage(t *testing.T) {
 		"label node n region=Central Macedonia":  "quote text",
 		"label node n a=1 a=2":                   "twice",
 		"label node n a=1 a-":                    "twice",
+		"label node n rack=R1,row=2":             "its own argument",
+		"label node n rack=R1,old-":              "its own argument",
+		"label node n rack==R1":                  "second equals",
+		"label node n rack=\ufeffR1":             "invisible",
 		"label node n eks:group=a":               "':'",
 		"label node n a=b --dry-run=yes":         "server, client, none",
 		"label nodes --all a=b --wait=1m":        "needs the names",
@@ -60,6 +64,21 @@ func TestBadUsage(t *testing.T) {
 	} {
 		if stdout, stderr, code := offline(t, "", strings.Fields(line)...); code != 2 || stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("%s: status %d, output %q, error %q, want 2 and %q", line, code, stdout, stderr, want)
+		}
+	}
+}
+
+func TestLabelTextThatIsASlip(t *testing.T) {
+	for text, isSlip := range map[string]bool{
+		"North\r": true, "North\u200b": true, "R1, row=2": true, "R1 row=2": true, ",row=2": true, "R1;x.io/row=": true,
+		"": false, "Springfield, IL": false, "a=b": false, "E = mc²": false, "Obst- und Gemüse": false, "x, y-": false, "می\u200cخواهم": false,
+	} {
+		args := []string{"node", "n", "key=" + text}
+		if _, _, err := parseEdit(apply.KindLabel, args, false); (err != nil) != isSlip {
+			t.Errorf("%q: %v", text, err)
+		}
+		if _, _, err := parseEdit(apply.KindLabel, args, true); err != nil {
+			t.Errorf("%q with --literal: %v", text, err)
 		}
 	}
 }
@@ -125,7 +144,7 @@ func FuzzArguments(f *testing.F) {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		args, edit, err := parseEdit(apply.KindLabel, strings.Split(line, "|"))
+		args, edit, err := parseEdit(apply.KindLabel, strings.Split(line, "|"), false)
 		if err != nil {
 			return
 		}

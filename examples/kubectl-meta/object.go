@@ -15,6 +15,8 @@ type object struct {
 	// meta is nil, and err says why, for a named object that could not be read.
 	meta *metav1.PartialObjectMetadata
 	err  error
+	// listedBy is the request that selected it, or nil if it was named.
+	listedBy *metav1.ListOptions
 }
 
 func (o *object) String() string { return o.identity().String() }

@@ -47,7 +47,7 @@ func (a *app) releaseCommand() *cobra.Command {
 				if err != nil {
 					return apply.Result{}, err
 				}
-				target = apply.Dynamic(client.Resource(o.resource.gvr).Namespace(o.namespace), o.name)
+				target = apply.Dynamic(selectedWhole{client.Resource(o.resource.gvr).Namespace(o.namespace), o}, o.name)
 			}
 			result, err := applier.Release(ctx, target)
 			if retry.Missing(err) {

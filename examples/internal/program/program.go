@@ -18,6 +18,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // as in kubectl: OIDC, and advice on the removed providers
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
