@@ -8,7 +8,7 @@ require (
 	github.com/gosimple/unidecode v1.0.1
 	github.com/klauspost/cpuid/v2 v2.4.0
 	github.com/oschwald/maxminddb-golang/v2 v2.6.0
-	github.com/pmezard/go-difflib v1.0.0
+	github.com/rogpeppe/go-internal v1.14.1
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
 	go.yaml.in/yaml/v3 v3.0.5

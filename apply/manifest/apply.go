@@ -15,7 +15,8 @@ import (
 // a prerequisite in the same batch, such as its namespace or CRD, is written.
 // Then those prerequisites alone go first, and the object's dry run follows.
 // Writes go in stages, and stop after a stage in which one failed. An object
-// that already matches is not written, and none is ever deleted.
+// that already matches is not written and never holds up the others, and none is
+// ever deleted. A Helm hook that no install or upgrade would run is skipped.
 //
 // The report is never nil. The error joins the findings that refused the batch
 // and whatever interrupted it.

@@ -18,8 +18,8 @@ import (
 func Check(objects Objects) Findings { return findingsOf(lint.Check(objects.copies())) }
 
 // Check is the package's [Check], and also compares with the live objects: it
-// finds changed immutable selectors, and Services that would lose all their pods.
-// It only reads. The error is for a cluster that could not be read.
+// finds changes to immutable fields of workloads and Services, Services that would
+// lose all their pods, and network policies that would gain or lose some. It only reads. The error is for a cluster that could not be read.
 func (c *Client) Check(ctx context.Context, objects Objects) (Findings, error) {
 	b, err := batch.New(ctx, c.api, c.batchOptions(), objects.copies())
 	if err == nil {
@@ -27,6 +27,9 @@ func (c *Client) Check(ctx context.Context, objects Objects) (Findings, error) {
 	}
 	if err == nil {
 		err = livecheck.Check(ctx, b)
+	}
+	if err == nil {
+		err = livecheck.CheckFrozenFields(b)
 	}
 	if err == nil {
 		err = migrate.CheckUnfinished(ctx, b)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 )
 
 // DefaultFieldManager owns the applied fields unless Options names another.
@@ -35,10 +36,13 @@ type Options struct {
 	Diff bool
 	// DropUnknownFields leaves unknown fields out with a warning, instead of refusing.
 	DropUnknownFields bool
-	// AllowServiceOutage makes it a mere warning that a Service would lose all its pods.
+	// AllowServiceOutage makes it a mere warning that a Service would lose all its
+	// pods, or that a NetworkPolicy would gain or lose some.
 	AllowServiceOutage bool
 	// WarningsAsErrors refuses the batch on any warning, the server's included.
 	WarningsAsErrors bool
+	// Waivers name the warnings to leave out.
+	Waivers []Waiver
 
 	// Concurrency bounds the requests in flight. Zero means 16.
 	Concurrency int
@@ -47,6 +51,8 @@ type Options struct {
 	Timeout time.Duration
 	// OnStep is called as each step of a migration begins, but not in a dry run.
 	OnStep func(workload Ref, step string)
+	// OnWarnings is called with a migration's warnings before its first write.
+	OnWarnings func(Findings)
 }
 
 // A Client checks, applies and migrates batches on one cluster. It keeps no
@@ -77,6 +83,7 @@ func (c *Client) batchOptions() batch.Options {
 		FieldManager: o.FieldManager, Predecessors: o.Predecessors, ForceConflicts: o.ForceConflicts,
 		DryRun: o.DryRun, Diff: o.Diff, DropUnknownFields: o.DropUnknownFields,
 		AllowServiceOutage: o.AllowServiceOutage, WarningsAsErrors: o.WarningsAsErrors,
+		IsWaived:    func(f *object.Finding) bool { return waives(o.Waivers, Rule(f.Rule), Ref(f.Object)) },
 		Concurrency: o.Concurrency, Timeout: o.Timeout,
 	}
 }

@@ -28,9 +28,11 @@ func (objects Objects) Find(predicates ...Predicate) Objects {
 
 // ByKind selects a kind in any letter case, such as "Deployment" or "deployment.apps".
 func ByKind(kind string) Predicate {
-	return func(o *Object) bool {
-		return strings.EqualFold(o.GetKind(), kind) || strings.EqualFold(o.GroupVersionKind().GroupKind().String(), kind)
-	}
+	return func(o *Object) bool { return o.Ref().isKind(kind) }
+}
+
+func (r Ref) isKind(kind string) bool {
+	return strings.EqualFold(r.Kind, kind) || (r.Group != "" && strings.EqualFold(r.Kind+"."+r.Group, kind))
 }
 
 // ByName selects a name, in any namespace.

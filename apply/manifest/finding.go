@@ -31,12 +31,14 @@ const (
 	RuleAnnotationSize   Rule = rule.AnnotationSize   // annotations over their budget
 	RuleSelectorMismatch Rule = rule.SelectorMismatch // a selector that misses its own template
 	RuleVolatile         Rule = rule.Volatile         // a label that changes, where it must not
+	RuleHook             Rule = rule.Hook             // a Helm hook, which is skipped or applied as any object
 )
 
 // Rules that need a cluster.
 const (
 	RuleImmutable     Rule = rule.Immutable     // a change to a selector or another immutable field
 	RuleServiceOutage Rule = rule.ServiceOutage // a Service that would lose all its pods
+	RuleNetworkPolicy Rule = rule.NetworkPolicy // a NetworkPolicy that would gain or lose pods
 	RuleUnknownKind   Rule = rule.UnknownKind   // a kind in neither the cluster nor the batch
 	RuleNamespace     Rule = rule.Namespace     // a namespace in neither the cluster nor the batch
 	RuleUnknownField  Rule = rule.UnknownField  // a field that the server's schema lacks

@@ -16,7 +16,7 @@ const (
 	Changed   Outcome = ssa.Changed
 	Unchanged Outcome = ssa.Unchanged
 	Failed    Outcome = ssa.Failed
-	Skipped   Outcome = ssa.Skipped // not written, because another object failed
+	Skipped   Outcome = ssa.Skipped // not written, because another object failed or it is a Helm hook
 )
 
 // A Result is the outcome for one object.

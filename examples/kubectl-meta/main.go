@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // as in kubectl: OIDC, and advice on the removed providers
 
 	"github.com/kubemeta/kubemeta/examples/internal/program"
 )
@@ -32,7 +31,7 @@ func main() {
 }
 
 // run returns the exit status: 0 done, 1 failed or partly refused, 2 bad usage
-// or configuration.
+// or configuration, 3 drift.
 func run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	a := newApp(streams)
 	root := a.rootCommand()
@@ -40,6 +39,9 @@ func run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
+	}
+	if errors.Is(err, errDrift) {
+		return 3
 	}
 	if !errors.Is(err, errReported) {
 		a.report("error", err.Error())
@@ -53,6 +55,9 @@ func run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 
 // errReported ends a command with status 1 when it has already printed why.
 var errReported = errors.New("failed")
+
+// errDrift ends a command with status 3 when the cluster differs from the manifests.
+var errDrift = errors.New("drift")
 
 // usagef returns an error that ends a command with status 2.
 func usagef(format string, args ...any) error { return program.Usage(fmt.Errorf(format, args...)) }

@@ -12,12 +12,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubemeta/kubemeta/apply/manifest"
+	"github.com/kubemeta/kubemeta/examples/internal/program"
+	"github.com/kubemeta/kubemeta/labels"
 )
 
 // manifestFlags are what check -f, apply and migrate-selector share.
 type manifestFlags struct {
 	files     []string
 	recursive bool
+	selector  string
 	options   manifest.Options
 }
 
@@ -26,6 +29,11 @@ func addManifestFlags(cmd *cobra.Command) *manifestFlags {
 	cmd.Flags().StringSliceVarP(&f.files, "filename", "f", nil, "Manifests: a file, a folder, or - for standard input")
 	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "With -f, also read the folders inside a folder")
 	cmd.Flags().BoolVar(&f.options.WarningsAsErrors, "warnings-as-errors", false, "With -f, fail on any warning")
+	cmd.Flags().Func("waive", "With -f, accept the warnings of one rule on one object, as in volatile:deployment/canary; may be repeated", func(text string) error {
+		waiver, err := manifest.ParseWaiver(text)
+		f.options.Waivers = append(f.options.Waivers, waiver)
+		return err
+	})
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json") // the flag exists
 	return f
 }
@@ -37,12 +45,18 @@ func (f *manifestFlags) addWriteFlags(cmd *cobra.Command) {
 	_ = cmd.MarkFlagRequired("filename")
 }
 
-func (f *manifestFlags) addOutageFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.options.AllowServiceOutage, "allow-service-outage", false, "With -f, only warn if a Service would lose all its pods")
+// addCheckFlags defines the further flags of the commands that check a whole batch.
+func (f *manifestFlags) addCheckFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "With -f, take only the objects whose labels match this selector")
+	cmd.Flags().BoolVar(&f.options.AllowServiceOutage, "allow-service-outage", false, "With -f, only warn if a Service would lose all its pods, or a NetworkPolicy would gain or lose some")
 }
 
 // loadManifests returns the objects, or else the finding that kept them from being read.
 func (a *app) loadManifests(f *manifestFlags) (manifest.Objects, manifest.Findings, error) {
+	selector, err := labels.ParseSelector(f.selector)
+	if err != nil {
+		return nil, nil, program.Usage(err)
+	}
 	objects, err := manifest.Load(manifest.LoadOptions{Recursive: f.recursive, Stdin: a.In}, f.files...)
 	var finding *manifest.Finding
 	switch {
@@ -50,11 +64,17 @@ func (a *app) loadManifests(f *manifestFlags) (manifest.Objects, manifest.Findin
 		return nil, manifest.Findings{finding}, nil
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil, usagef("%w; -f takes a file, a folder, or - for standard input", err)
-	case err == nil && len(objects) == 0:
+	case err != nil:
+		return nil, nil, err
+	case len(objects) == 0:
 		// Most often the program before the pipe has failed.
-		err = fmt.Errorf("no objects in %s", strings.Join(f.files, ", "))
+		return nil, nil, fmt.Errorf("no objects in %s", strings.Join(f.files, ", "))
 	}
-	return objects, nil, err
+	selected := objects.Find(manifest.ByLabels(selector))
+	if len(selected) == 0 {
+		return nil, nil, fmt.Errorf("none of the %d objects has labels that match -l %s", len(objects), selector)
+	}
+	return selected, nil, nil
 }
 
 func (a *app) manifestClient(options manifest.Options) (*manifest.Client, error) {

@@ -12,9 +12,19 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "apply -f FILE",
-		Short:   "Apply manifests, after checking and dry-running all of them",
-		Example: "  kustomize build . | kubectl meta apply -f - --dry-run --diff",
+		Use:   "apply -f FILE",
+		Short: "Apply manifests, after checking and dry-running all of them",
+		Long: `Apply manifests, after checking and dry-running all of them.
+
+It deletes no object, but it removes a field that a manifest lacks if this field
+manager has set it. At its first apply of an object it takes over the manifest's
+fields from kubectl, and also removes those that the last "kubectl apply" named or
+that a manager in --inherit-from owns, and kubectl's last-applied annotation.
+Other people's fields stay. Every removal is listed, in a dry run too.
+
+Helm hooks that an install or upgrade would not run are skipped.`,
+		Example: `  kustomize build . | kubectl meta apply -f - --dry-run --diff
+  kubectl meta apply -f deploy/ -l app=web --dry-run --exit-code`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return usagef("unexpected argument %.100q; give each file its own -f, or name a folder", args[0])
@@ -24,7 +34,7 @@ func (a *app) applyCommand() *cobra.Command {
 	}
 	flags := addManifestFlags(cmd)
 	flags.addWriteFlags(cmd)
-	flags.addOutageFlag(cmd)
+	flags.addCheckFlags(cmd)
 	options := &flags.options
 	cmd.Flags().BoolVar(&options.Diff, "diff", false, "Show what changes, with the values of Secrets masked")
 	cmd.Flags().BoolVar(&options.ForceConflicts, "force-conflicts", false, "Take the fields that other managers own")
@@ -32,7 +42,8 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd.Flags().Bool("server-side", true, "Accepted as in kubectl; every apply is server-side")
 	validate := addChoice(cmd, "validate", "", "Refuse unknown fields (strict, the default, or true), or drop them with a warning", "strict", "true", "warn", "ignore", "false")
 	cmd.Flags().Lookup("validate").NoOptDefVal = "strict"
-	dryRun, output := addDryRun(cmd), addOutput(cmd)
+	exitCode := cmd.Flags().Bool("exit-code", false, "Exit with 3 if an object is created or changed; with --dry-run, that is drift")
+	dryRun, output := addDryRun(cmd), addOutput(cmd, "name")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if serverSide, _ := cmd.Flags().GetBool("server-side"); !serverSide {
 			return usagef("every apply is server-side; leave out --server-side=false")
@@ -47,13 +58,36 @@ func (a *app) applyCommand() *cobra.Command {
 			return err
 		}
 		report, err := client.Apply(cmd.Context(), objects)
-		if output.structured() {
-			return cmp.Or(a.printStructured(output.value, report), beyondFindings(err))
+		err = beyondFindings(err)
+		if err == nil && *exitCode && report.Summary.Created+report.Summary.Changed > 0 {
+			err = errDrift
 		}
-		a.printApplyReport(report)
-		return beyondFindings(err)
+		switch {
+		case output.structured():
+			return cmp.Or(a.printStructured(output.value, report), err)
+		case output.value == "name":
+			a.printAppliedNames(report)
+		default:
+			a.printApplyReport(report)
+		}
+		return err
 	}
 	return cmd
+}
+
+// printAppliedNames keeps standard output for the names, as kubectl reads them.
+func (a *app) printAppliedNames(report *manifest.Report) {
+	for _, r := range report.Results {
+		if r.Outcome == manifest.Failed || r.Outcome == manifest.Skipped {
+			continue
+		}
+		name := visible(strings.TrimSuffix(strings.ToLower(r.Object.Kind)+"."+r.Object.Group, ".") + "/" + r.Object.Name)
+		fmt.Fprintln(a.Out, name)
+		for _, path := range r.Removed {
+			fmt.Fprintf(a.ErrOut, "%s: removed %s\n", name, visible(path))
+		}
+	}
+	printFindings(a.ErrOut, report.Findings())
 }
 
 func (a *app) printApplyReport(report *manifest.Report) {

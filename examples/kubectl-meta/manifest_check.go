@@ -13,7 +13,7 @@ import (
 // addManifestCheck gives the check command its -f form, and returns what runs it.
 func (a *app) addManifestCheck(cmd *cobra.Command, output *choice) func(context.Context) error {
 	flags := addManifestFlags(cmd)
-	flags.addOutageFlag(cmd)
+	flags.addCheckFlags(cmd)
 	offline := cmd.Flags().Bool("offline", false, "With -f, do not compare with a cluster even if one is configured")
 	return func(ctx context.Context) error {
 		objects, findings, err := a.loadManifests(flags)
@@ -29,7 +29,10 @@ func (a *app) addManifestCheck(cmd *cobra.Command, output *choice) func(context.
 			if findings, err = client.Check(ctx, objects); err != nil {
 				live, err = false, fmt.Errorf("comparing with the cluster, which --offline skips: %w", err)
 			}
-		} else if findings = append(findings, manifest.Check(objects)...); flags.options.WarningsAsErrors {
+		} else {
+			findings = append(findings, manifest.Check(objects).Without(flags.options.Waivers...)...)
+		}
+		if flags.options.WarningsAsErrors {
 			findings = findings.Strict()
 		}
 		err = cmp.Or(err, beyondFindings(findings.Err()))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,6 +48,12 @@ func TestManifestMigration(t *testing.T) {
 			run("kustomize upgrade", manifestKustomizeUpgrade)
 			run("refusals", manifestRefusedMigrations)
 			run("change of mind", manifestChangeOfMind)
+			run("interrupted", manifestInterruptedAtEachStep)
+			run("ctrl-c", func(e *manifestEnv) { manifestCtrlC(e, syscall.SIGINT) })
+			run("hang-up", func(e *manifestEnv) { manifestCtrlC(e, syscall.SIGHUP) })
+			run("claims", manifestChangedClaims)
+			run("helm", func(e *manifestEnv) { manifestHelmUpgrade(e, true) })
+			run("client-side helm", func(e *manifestEnv) { manifestHelmUpgrade(e, false) })
 			for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
 				run(kind+" removed", func(e *manifestEnv) { e.migrateOnce(kind, "tier: a, version: v1", "tier: a", 0) })
 				run(kind+" added", func(e *manifestEnv) { e.migrateOnce(kind, "tier: a", "tier: a, track: stable", 0, "args: [old]") })
@@ -360,6 +367,9 @@ func manifestRefusedMigrations(e *manifestEnv) {
 		manifest.RuleDenied, `cannot create resource "deployments"`, web("app: web"))
 	with("apiVersion: v1\nkind: Pod\nmetadata: {name: debug, labels: {app: web}}\nspec: {containers: [{name: c, image: i}]}", "Pod debug", web("app: web"))
 	with("apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: only-a}\nspec: {podSelector: {matchLabels: {tier: a}}}", "NetworkPolicy only-a", web(to), manifestService(to))
+	with(manifestPolicy("{podSelector: {matchLabels: {tier: b}}}"), "NetworkPolicy guard", web(to), manifestService(to))
+	with(manifestPolicy("{podSelector: {}, egress: [{to: [{podSelector: {matchLabels: {tier: b}}}]}]}"), "NetworkPolicy guard", web(to), manifestService(to))
+	with(strings.Replace(manifestService("tier: b"), "{name: web}", "{name: green}", 1), "Service green selects on a label that changes", web(to), manifestService(to))
 	with(strings.NewReplacer("{name: web}", "{name: canary}", "replicas: 2", "replicas: 0").Replace(web("app: web, tier: c")), "canary", web("app: web"))
 
 	stopped := strings.NewReplacer("{name: web}", "{name: rival}", "replicas: 2", "replicas: 0", "Deployment", "ReplicationController", "apps/v1", "v1", "{matchLabels: {tier: b}}", "{tier: b}")
@@ -394,14 +404,19 @@ func manifestChangeOfMind(e *manifestEnv) {
 	e.apply(manifest.Options{}, "2 created", before, manifestService("app: web"))
 	pods := e.settled(before)
 	e.neverDown()
-	migrate := func(doc, atStep string, meddle func(cancel func())) ([]manifest.Migration, error) {
-		ctx, cancel := context.WithCancel(e.Context())
-		defer cancel()
-		migrations, _, err := e.client(e.user.Config, manifest.Options{OnStep: func(_ manifest.Ref, step string) {
-			if meddle != nil && strings.HasPrefix(step, atStep) {
-				meddle(cancel)
+	migrate := func(doc, atStep string, meddle func(kill func())) ([]manifest.Migration, error) {
+		var killed atomic.Bool
+		config := e.through(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if killed.Load() {
+				return nil, context.Canceled
 			}
-		}}).Migrate(ctx, e.load(doc))
+			return next.RoundTrip(r)
+		})
+		migrations, _, err := e.client(config, manifest.Options{OnStep: func(_ manifest.Ref, step string) {
+			if meddle != nil && strings.HasPrefix(step, atStep) {
+				meddle(func() { killed.Store(true) })
+			}
+		}}).Migrate(e.Context(), e.load(doc))
 		return migrations, err
 	}
 
@@ -412,8 +427,8 @@ func manifestChangeOfMind(e *manifestEnv) {
 		e.Errorf("giving up: %+v, %v, want the record deleted and no more", migrations, err)
 	}
 
-	_, err = migrate(after, "create the Deployment", func(cancel func()) { cancel() })
-	e.wantFinding(err, manifest.RuleMigration, "stopped at: create the Deployment")
+	_, err = migrate(after, "create the Deployment", func(kill func()) { kill() })
+	e.wantFinding(err, manifest.RuleMigration, "stopped at: create the Deployment", "may be deleted")
 	e.refuse(manifest.Options{}, manifest.RuleMigration, []string{"interrupted"}, after)
 	_, err = migrate(manifestDeployment(""), "", nil)
 	e.wantFinding(err, manifest.RuleMigration, "finish that one first")

@@ -516,30 +516,38 @@ func TestManifestServiceKeepsItsPods(t *testing.T) {
 	})
 }
 
-// webhook returns a configuration, for the test's namespace alone, whose server
-// denies a Secret by quoting it, and warns about anything else.
+// reviewAdmission denies a Secret by quoting it, and warns about anything else.
+func reviewAdmission(w http.ResponseWriter, r *http.Request) {
+	var review admissionv1.AdmissionReview
+	if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Warnings: []string{"mind " + review.Request.Name}}
+	if review.Request.Kind.Kind == "Secret" {
+		var secret struct{ Data map[string][]byte }
+		_ = json.Unmarshal(review.Request.Object.Raw, &secret)
+		encoded, _ := json.Marshal(secret.Data)
+		review.Response.Allowed = false
+		review.Response.Result = &metav1.Status{Message: fmt.Sprintf("\x1b[2Jweak password\n%s in %s", secret.Data["password"], encoded)}
+	}
+	_ = json.NewEncoder(w).Encode(review)
+}
+
+// quotedBytes spells bytes for a manifest, safe from the replacement of NS.
+func quotedBytes(data []byte) string {
+	quoted, _ := json.Marshal(data)
+	return strings.ReplaceAll(string(quoted), "NS", `N\x53`)
+}
+
+// webhook returns a configuration, for the test's namespace alone, whose server is reviewAdmission.
 func (e *manifestEnv) webhook(resources string) string {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Warnings: []string{"mind " + review.Request.Name}}
-		if review.Request.Kind.Kind == "Secret" {
-			var secret struct{ Data map[string][]byte }
-			_ = json.Unmarshal(review.Request.Object.Raw, &secret)
-			encoded, _ := json.Marshal(secret.Data)
-			review.Response.Allowed = false
-			review.Response.Result = &metav1.Status{Message: fmt.Sprintf("\x1b[2Jweak password\n%s in %s", secret.Data["password"], encoded)}
-		}
-		_ = json.NewEncoder(w).Encode(review)
-	}))
+	server := httptest.NewTLSServer(http.HandlerFunc(reviewAdmission))
 	e.Cleanup(func() {
 		_ = e.c.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Delete(context.Background(), e.ns, metav1.DeleteOptions{})
 		server.Close()
 	})
-	ca, _ := json.Marshal(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	return fmt.Sprintf(`apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {name: NS}
@@ -550,7 +558,7 @@ webhooks:
   clientConfig: {url: %q, caBundle: %s}
   namespaceSelector: {matchLabels: {policy: NS}}
   rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [%s]}]`,
-		server.URL, strings.ReplaceAll(string(ca), "NS", `N\x53`), resources)
+		server.URL, quotedBytes(ca), resources)
 }
 
 func TestManifestAdmission(t *testing.T) {

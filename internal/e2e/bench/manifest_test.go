@@ -93,3 +93,73 @@ func BenchmarkManifestApply(b *testing.B) {
 		})
 	}
 }
+
+// timePlugin times the plugin on one file, and expects its output to have a phrase.
+func timePlugin(b *testing.B, c *harness.Cluster, namespace, text, want string, args ...string) {
+	plugin, file := harness.Build(b, "kubectl-meta"), harness.File(b, "batch.yaml", text)
+	for b.Loop() {
+		out, _ := harness.Command(plugin, append(args, "-f", file, "-n", namespace, "--kubeconfig", c.Kubeconfig)...).CombinedOutput()
+		if !strings.Contains(string(out), want) {
+			b.Fatalf("no %q in: %.500s", want, out[max(0, len(out)-500):])
+		}
+	}
+}
+
+func applyAll(b *testing.B, c *harness.Cluster, namespace, text string) {
+	harness.Run(b, harness.Build(b, "kubectl-meta"), "apply", "-f", harness.File(b, "batch.yaml", text), "-n", namespace, "--kubeconfig", c.Kubeconfig).Success(b)
+}
+
+// BenchmarkManifestDiff shows a ConfigMap's value with every second line changed.
+// Ten times the lines should take at most ten times as long.
+func BenchmarkManifestDiff(b *testing.B) {
+	c := harness.Private(b, harness.Options{NoAudit: true})
+	for _, distinct := range []string{"distinct", "repeated"} {
+		for _, lines := range []int{2000, 20000} {
+			configMap := func(release int) string {
+				var text strings.Builder
+				text.WriteString("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  text: |\n")
+				for i := range lines {
+					fmt.Fprintf(&text, "    line %d r%d\n", map[string]int{"distinct": i, "repeated": i % 7}[distinct], release*(i%2))
+				}
+				return text.String()
+			}
+			namespace := c.Namespace(b)
+			applyAll(b, c, namespace, configMap(0))
+			b.Run(fmt.Sprint(distinct, "/", lines), func(b *testing.B) {
+				timePlugin(b, c, namespace, configMap(1), "+    line 1 r1", "apply", "--dry-run", "--diff")
+			})
+		}
+	}
+}
+
+// BenchmarkManifestLiveCheck checks Deployments that each have a pod, a Service and
+// a NetworkPolicy in one namespace, and that each change the label which those
+// select on. Ten times the Deployments should take at most ten times as long.
+func BenchmarkManifestLiveCheck(b *testing.B) {
+	for _, n := range []int{400, 4000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			each := func(template string) string {
+				var text strings.Builder
+				for i := range n {
+					text.WriteString(strings.ReplaceAll(template, "APP", fmt.Sprint("app-", i)))
+				}
+				return text.String()
+			}
+			const workload = `---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: APP}, spec: {selector: {matchLabels: {app: APP}},
+  template: {metadata: {labels: {app: APP, tier: TIER}}, spec: {containers: [{name: c, image: i}]}}}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: APP}, spec: {clusterIP: None, selector: {app: APP, tier: a}, ports: [{port: 80}]}}
+`
+			const around = `---
+{apiVersion: v1, kind: Pod, metadata: {name: APP, labels: {app: APP, tier: a}}, spec: {containers: [{name: c, image: i}]}}
+---
+{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: APP}, spec: {podSelector: {matchLabels: {app: APP, tier: a}}}}
+`
+			c := harness.Private(b, harness.Options{NoAudit: true})
+			namespace := c.Namespace(b)
+			applyAll(b, c, namespace, each(strings.Replace(workload, "TIER", "a", 1)+around))
+			timePlugin(b, c, namespace, each(strings.Replace(workload, "TIER", "b", 1)), fmt.Sprintf("errors: %d,", 2*n), "check")
+		})
+	}
+}

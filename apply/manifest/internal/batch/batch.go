@@ -30,6 +30,8 @@ type Options struct {
 	DryRun, Diff, DropUnknownFields      bool
 	AllowServiceOutage, WarningsAsErrors bool
 
+	IsWaived func(*object.Finding) bool // asked only about warnings
+
 	Concurrency int
 	Timeout     time.Duration
 }
@@ -38,9 +40,12 @@ type Options struct {
 type Batch struct {
 	API     *api.Client
 	Options Options
-	Items   []*Item
+	All     []*Item // in the order of the input
+	Items   []*Item // those that are not skipped Helm hooks
 	ByRef   map[object.Ref]*Item
 	ByKind  map[schema.GroupKind][]*Item
+
+	lists map[api.Collection]listing
 }
 
 // An Item is one object of a batch. One goroutine works on it at a time.
@@ -53,13 +58,14 @@ type Item struct {
 	Findings       object.Findings
 
 	// ReadLive sets the rest.
-	Body  map[string]any // the manifest as it is sent
-	Live  map[string]any // nil if there is no such object
-	First bool           // this manager has not applied the object before
+	Body    map[string]any // the manifest as it is sent
+	Live    map[string]any // nil if there is no such object
+	First   bool           // this manager has not applied the object before
+	ReadErr error          // a failed read that the batch's CRD may repair
 }
 
 // Refused reports whether any item has an error.
-func (b *Batch) Refused() bool { return slices.ContainsFunc(b.Items, (*Item).Failed) }
+func (b *Batch) Refused() bool { return slices.ContainsFunc(b.All, (*Item).Failed) }
 
 // Failed reports whether the item has an error.
 func (it *Item) Failed() bool { return it.Findings.HasError() }
@@ -67,13 +73,21 @@ func (it *Item) Failed() bool { return it.Findings.HasError() }
 // Report adds findings that the item does not have yet.
 func (b *Batch) Report(it *Item, findings ...*object.Finding) {
 	for _, f := range findings {
-		if b.Options.WarningsAsErrors {
-			f.IsWarning = false
-		}
-		if !slices.ContainsFunc(it.Findings, func(g *object.Finding) bool { return g.Field == f.Field && g.Message == f.Message }) {
-			it.Findings = append(it.Findings, f)
+		isRepeat := slices.ContainsFunc(it.Findings, func(g *object.Finding) bool {
+			return g.Source == f.Source && g.Field == f.Field && g.Message == f.Message
+		})
+		if !isRepeat {
+			b.add(it, f)
 		}
 	}
+}
+
+func (b *Batch) add(it *Item, f *object.Finding) {
+	if f.IsWarning && b.Options.IsWaived(f) {
+		return
+	}
+	f.IsWarning = f.IsWarning && !b.Options.WarningsAsErrors
+	it.Findings = append(it.Findings, f)
 }
 
 // Fail records the server's refusal of an item. Any other error is returned,
@@ -82,14 +96,14 @@ func (b *Batch) Fail(it *Item, err error) error {
 	if status := apierrors.APIStatus(nil); !errors.As(err, &status) {
 		return err
 	}
-	b.Report(it, explain(it, err)...)
+	b.Report(it, Explain(it, err)...)
 	return nil
 }
 
 // Findings returns the findings of all items.
 func (b *Batch) Findings() object.Findings {
 	var all object.Findings
-	for _, it := range b.Items {
+	for _, it := range b.All {
 		all = append(all, it.Findings...)
 	}
 	return all

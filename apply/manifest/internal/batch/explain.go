@@ -2,7 +2,6 @@ package batch
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,15 +14,15 @@ import (
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
 
-// explain turns a server's error into short findings, at the lines that it is about.
-func explain(it *Item, err error) object.Findings {
+// Explain turns a server's error into short findings, at the lines that it is about.
+func Explain(it *Item, err error) object.Findings {
 	var findings object.Findings
 	status, hide := StatusOf(err), it.Hider(it.Live)
 	add := func(name string, at, message, fix string) {
 		path, whole := field.Resolve(it.Object.Object, at)
 		f := it.Finding(name, path, hide(message), fix)
 		if !whole {
-			f.Field = strings.TrimPrefix(at, ".")
+			f.Field = hide(strings.TrimPrefix(at, "."))
 		}
 		if f.Err = err; it.Ref.IsSecret() {
 			f.Err = &apierrors.StatusError{ErrStatus: metav1.Status{Status: status.Status, Code: status.Code, Reason: status.Reason, Message: f.Message}}
@@ -31,6 +30,8 @@ func explain(it *Item, err error) object.Findings {
 		findings = append(findings, f)
 	}
 	switch {
+	case FailedWebhook(err) != "":
+		add(rule.Server, "", status.Message, "repair that webhook, or add the objects that repair it to the batch")
 	case isPolicyDenial(err):
 		add(rule.Denied, "", status.Message, "change the object to satisfy that policy, or ask its owner for an exception")
 	case IsMissingNamespace(err):
@@ -44,15 +45,16 @@ func explain(it *Item, err error) object.Findings {
 		add(rule.Conflict, "", status.Message, "remove metadata.resourceVersion and metadata.uid from the manifest")
 	case apierrors.IsInvalid(err) && CausesOf(err) != nil:
 		for _, cause := range CausesOf(err) {
-			at, message := cause.Field, withoutDump(cause.Message)
 			name, fix := rule.Invalid, "correct the manifest"
 			if isImmutable(cause) {
 				name, fix = rule.Immutable, "keep the live value, or give the object a new name"
 			}
-			if name == rule.Immutable && it.Ref.Is("apps", "StatefulSet") && at == "spec" {
-				at, message = frozenField(it, message)
-			}
-			add(name, at, message, fix)
+			add(name, cause.Field, withoutDump(cause.Message), fix)
+		}
+	case isLiveFault(status.Message):
+		for _, m := range typeFault.FindAllStringSubmatch(status.Message, -1) {
+			add(rule.Invalid, m[1], "the live object, not the manifest, has "+m[2]+", which this server cannot apply to",
+				"correct the live object first, with "+it.Command("edit"))
 		}
 	case typeFault.MatchString(status.Message):
 		for _, m := range typeFault.FindAllStringSubmatch(status.Message, -1) {
@@ -87,7 +89,27 @@ var (
 	dump = regexp.MustCompile(`(?s)^Invalid value: (?:[\w.*&\[\] {}]*\{.*\}|\[.*\]|".{200,}"): `)
 )
 
+// isLiveFault reports whether a schema error is about the stored object.
+func isLiveFault(message string) bool {
+	isLive := strings.Contains(message, "failed to create manager for existing fields") || strings.Contains(message, "failed to create typed live object")
+	return isLive && typeFault.MatchString(message)
+}
+
+// Command returns a kubectl command for the item's live object.
+func (it *Item) Command(verb string) string {
+	command := fmt.Sprintf("kubectl %s %s/%s", verb, strings.TrimSuffix(strings.ToLower(it.Ref.Kind)+"."+it.Ref.Group, "."), it.Ref.Name)
+	if it.Ref.Namespace != "" {
+		command += " -n " + it.Ref.Namespace
+	}
+	return command
+}
+
 func withoutDump(message string) string { return dump.ReplaceAllString(message, "") }
+
+// IsImmutable reports whether the server refuses a change to an immutable field.
+func IsImmutable(err error) bool {
+	return apierrors.IsInvalid(err) && slices.ContainsFunc(CausesOf(err), isImmutable)
+}
 
 // isImmutable goes by the wording that validation uses for such fields alone.
 func isImmutable(cause metav1.StatusCause) bool {
@@ -100,29 +122,7 @@ func isImmutable(cause metav1.StatusCause) bool {
 		func(prefix string) bool { return strings.HasPrefix(cause.Message, "Forbidden: "+prefix) })
 }
 
-// frozenField names the field that a StatefulSet's refusal leaves unnamed.
-func frozenField(it *Item, message string) (at, _ string) {
-	for _, name := range []string{"serviceName", "podManagementPolicy", "selector", "volumeClaimTemplates", "revisionHistoryLimit"} {
-		if want := field.Get(it.Object.Object, "spec", name); !isSubset(want, field.Get(it.Live, "spec", name)) {
-			return "spec." + name, "field is immutable"
-		}
-	}
-	return "spec", message
-}
-
-// isSubset reports whether have is want, defaults aside.
-func isSubset(want, have any) bool {
-	switch want := want.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		return !slices.ContainsFunc(field.Keys(want), func(key string) bool { return !isSubset(want[key], field.Get(have, key)) })
-	case []any:
-		return slices.EqualFunc(want, field.List(have), isSubset)
-	}
-	return reflect.DeepEqual(want, have)
-}
-
+// ServerWarnings turns the warnings of a reply into findings.
 func ServerWarnings(it *Item, warnings []string) (findings object.Findings) {
 	for _, text := range warnings {
 		at, _, _ := strings.Cut(text, ": ")

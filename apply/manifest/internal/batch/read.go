@@ -6,11 +6,13 @@ import (
 	"slices"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/ownership"
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
 
 // ReadLive fetches the live objects of the wanted kinds.
@@ -21,26 +23,51 @@ func (b *Batch) ReadLive(ctx context.Context, wanted func(object.Ref) bool) erro
 		if wanted(it.Ref) {
 			it.Body = requestBody(it.Object, &walker)
 		}
-		unnamed := slices.ContainsFunc(it.Findings, func(f *object.Finding) bool { return f.Rule == rule.Identity })
-		if it.Served && wanted(it.Ref) && it.Ref.Name != "" && !unnamed {
+		if it.Served && wanted(it.Ref) && it.hasAddress() {
 			groups[it.Address.Collection] = append(groups[it.Address.Collection], it)
 		}
 	}
 	var mu sync.Mutex
 	var single []*Item
 	err := Each(ctx, b.Options.Concurrency, slices.Collect(maps.Values(groups)), func(ctx context.Context, group []*Item) error {
-		rest := b.readByList(ctx, group)
+		unread := b.readByList(ctx, group)
 		mu.Lock()
 		defer mu.Unlock()
-		single = append(single, rest...)
+		single = append(single, unread...)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	return Each(ctx, b.Options.Concurrency, single, func(ctx context.Context, it *Item) error {
-		return b.Fail(it, b.Read(ctx, it))
+		err := b.Read(ctx, it)
+		if it.CRD != nil && apierrors.IsInternalError(err) {
+			it.ReadErr = err // most often its conversion webhook is down
+			return nil
+		}
+		return b.Fail(it, err)
 	})
+}
+
+// hasAddress reports whether the item names an object that may exist, and that the caller has asked about.
+func (it *Item) hasAddress() bool {
+	hasBadNamespace := slices.ContainsFunc(it.Findings, func(f *object.Finding) bool { return f.Field == "metadata.namespace" })
+	return it.Ref.Name != "" && rest.IsValidPathSegmentName(it.Ref.Name) == nil && !hasBadNamespace
+}
+
+type listing struct {
+	objects []map[string]any
+	err     error
+}
+
+// List returns a collection as it was at the first call. The caller must not
+// change it. It is not safe for concurrent use.
+func (b *Batch) List(ctx context.Context, from api.Collection) ([]map[string]any, error) {
+	if _, ok := b.lists[from]; !ok {
+		objects, err := b.API.List(ctx, from)
+		b.lists[from] = listing{objects, err}
+	}
+	return b.lists[from].objects, b.lists[from].err
 }
 
 // Read fetches one item's live object.
@@ -51,12 +78,13 @@ func (b *Batch) Read(ctx context.Context, it *Item) error {
 }
 
 func (b *Batch) setLive(it *Item, live map[string]any) {
+	it.ReadErr = nil
 	it.Live, it.First = live, ownership.AppliedFields(live, b.Options.FieldManager) == nil
 }
 
 // readByList reads a large group with one list, and returns the items that this
 // does not settle. The list is bounded, since the collection may dwarf the group.
-func (b *Batch) readByList(ctx context.Context, group []*Item) (rest []*Item) {
+func (b *Batch) readByList(ctx context.Context, group []*Item) (unread []*Item) {
 	const worthListing = 16
 	if len(group) < worthListing {
 		return group
@@ -69,10 +97,10 @@ func (b *Batch) readByList(ctx context.Context, group []*Item) (rest []*Item) {
 	for _, it := range group {
 		b.setLive(it, byName[it.Ref.Name])
 		if it.Live == nil && (more != "" || err != nil) {
-			rest = append(rest, it)
+			unread = append(unread, it)
 		}
 	}
-	return rest
+	return unread
 }
 
 // SelectorChanges describes how the manifest changes a live workload's selector.

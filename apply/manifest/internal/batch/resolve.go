@@ -20,29 +20,32 @@ import (
 // New finds each object's resource and namespace, and checks it offline.
 // Beside an error, the batch still has the offline findings.
 func New(ctx context.Context, client *api.Client, opts Options, objects object.Objects) (*Batch, error) {
-	b := &Batch{API: client, Options: opts, ByRef: map[object.Ref]*Item{}, ByKind: map[schema.GroupKind][]*Item{}}
+	b := &Batch{API: client, Options: opts, ByRef: map[object.Ref]*Item{}, ByKind: map[schema.GroupKind][]*Item{}, lists: map[api.Collection]listing{}}
 	served, err := b.discover(ctx, objects)
 	crds := map[schema.GroupKind]*Item{}
 	items := make([]*Item, len(objects))
 	for i, o := range objects {
 		items[i] = &Item{Object: o}
-		if o.Ref().IsCRD() {
+		if o.Ref().IsCRD() && !o.IsSkippedHook() {
 			crds[schema.GroupKind{Group: field.String(o.Object, "spec", "group"), Kind: field.String(o.Object, "spec", "names", "kind")}] = items[i]
 		}
 	}
 	checker := lint.NewChecker()
 	for _, it := range items {
 		gvk := it.GroupVersionKind()
-		if err == nil && lint.CheckType(it.Object) == nil {
+		if err == nil && lint.CheckType(it.Object) == nil && !it.IsSkippedHook() {
 			it.CRD = crds[gvk.GroupKind()]
 			b.resolve(it, served[gvk.GroupVersion()])
 		}
 		it.Ref = it.Object.Ref()
 		for _, f := range checker.Check(it.Object) {
-			f.IsWarning = f.IsWarning && !opts.WarningsAsErrors
-			it.Findings = append(it.Findings, f)
+			b.add(it, f)
 		}
-		if first := b.ByRef[it.Ref]; first == nil || it.Failed() {
+		switch {
+		case it.IsSkippedHook():
+			b.All = append(b.All, it)
+		case b.ByRef[it.Ref] == nil, it.Failed():
+			b.All = append(b.All, it)
 			b.ByRef[it.Ref] = it
 			b.Items = append(b.Items, it)
 			b.ByKind[gvk.GroupKind()] = append(b.ByKind[gvk.GroupKind()], it)
@@ -60,7 +63,7 @@ func New(ctx context.Context, client *api.Client, opts Options, objects object.O
 func (b *Batch) discover(ctx context.Context, objects object.Objects) (map[schema.GroupVersion]map[string]metav1.APIResource, error) {
 	served := map[schema.GroupVersion]map[string]metav1.APIResource{}
 	for _, o := range objects {
-		if lint.CheckType(o) == nil {
+		if lint.CheckType(o) == nil && !o.IsSkippedHook() {
 			served[o.GroupVersionKind().GroupVersion()] = nil
 		}
 	}
@@ -76,7 +79,8 @@ func (b *Batch) discover(ctx context.Context, objects object.Objects) (map[schem
 
 func (b *Batch) resolve(it *Item, kinds map[string]metav1.APIResource) {
 	resource, served := kinds[it.GetKind()]
-	if it.Served = served; !served {
+	it.Served = served
+	if !served {
 		if it.CRD == nil || !definesVersion(it.CRD.Object, it.GroupVersionKind().Version) {
 			b.Report(it, it.Finding(rule.UnknownKind, field.Path{"kind"},
 				fmt.Sprintf("neither the cluster nor a CRD in the batch serves %s in %s", it.GetKind(), it.GetAPIVersion()),

@@ -36,9 +36,18 @@ func (d *Document) index(n *yamlv3.Node) {
 // Locate returns the line of the value at path, or else of its nearest parent,
 // and for a scalar the text that was typed. Steps are keys and indexes.
 func (d *Document) Locate(path []any) (line int, typed string) {
-	line, n := d.Line, d.tree()
+	line, n := d.find(path)
 	if n == nil {
 		return line, ""
+	}
+	return line, n.Value
+}
+
+// find returns the node at path, or nil, and the line of it or its nearest parent.
+func (d *Document) find(path []any) (line int, n *yamlv3.Node) {
+	line, n = d.Line, d.tree()
+	if n == nil {
+		return line, nil
 	}
 	for _, step := range path {
 		key, isKey := step.(string)
@@ -47,13 +56,13 @@ func (d *Document) Locate(path []any) (line int, typed string) {
 		} else if i, ok := step.(int); ok && n.Kind == yamlv3.SequenceNode && i < len(n.Content) {
 			line, n = d.line(n.Content[i]), n.Content[i]
 		} else {
-			return line, ""
+			return line, nil
 		}
 		if n.Alias != nil {
 			n = n.Alias
 		}
 	}
-	return line, n.Value
+	return line, n
 }
 
 func (d *Document) line(n *yamlv3.Node) int { return d.start + n.Line - 1 }

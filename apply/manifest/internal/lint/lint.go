@@ -2,7 +2,6 @@
 package lint
 
 import (
-	"fmt"
 	"reflect"
 	"strings"
 
@@ -44,6 +43,10 @@ func (c *Checker) Check(o *object.Object) object.Findings {
 	}
 	c.o, c.findings = o, nil
 	c.checkRepeats()
+	c.checkHook()
+	if o.IsSkippedHook() {
+		return c.findings
+	}
 	c.checkName()
 	c.checkLabels()
 	switch ref := o.Ref(); {
@@ -74,7 +77,7 @@ func (c *Checker) checkRepeats() {
 		return
 	}
 	for _, r := range c.o.Doc.Repeats {
-		f := c.o.Finding(rule.Syntax, nil, fmt.Sprintf("the key %q is repeated, and only its last value counts", r.Key), "remove one of them").AsWarning()
+		f := c.o.Finding(rule.Syntax, nil, c.repeatedKey(r.Key)+" is repeated, and only its last value counts", "remove one of them").AsWarning()
 		f.Source.Line = r.Line
 		if r.Top && r.Key == "kind" {
 			f.IsWarning, f.Fix = false, "put a --- line between the two objects"

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/livecheck"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
@@ -43,16 +45,16 @@ func checkReplaceable(it *batch.Item) *object.Finding {
 }
 
 // checkPods refuses a selector that reaches what is not the workload's.
-func (m *Migration) checkPods(ctx context.Context, seen *lists) error {
+func (m *Migration) checkPods(ctx context.Context) error {
 	was, now := object.SelectorOf(m.Old), object.SelectorOf(m.New)
 	for _, from := range []api.Collection{api.Pods(m.it.Ref.Namespace), m.revisions()} {
-		list, err := seen.get(ctx, from)
+		list, err := m.List(ctx, from)
 		if err != nil {
 			return err
 		}
 		for _, obj := range list {
 			set, owned := object.OwnLabels(obj), object.ControllerOf(obj) != nil
-			if owned && (was.Matches(set) || object.IsFinished(obj)) || object.IsDeleting(obj) {
+			if object.IsDeleting(obj) || (owned && (was.Matches(set) || object.IsFinished(obj))) {
 				continue
 			}
 			if now.Matches(set) || was.Matches(set) {
@@ -82,9 +84,9 @@ func (r otherWorkload) selects(other otherWorkload) bool {
 }
 
 // workloads returns the workloads of the namespace: the live ones, then the batch's.
-func (m *Migration) workloads(ctx context.Context, seen *lists) ([]otherWorkload, error) {
+func (m *Migration) workloads(ctx context.Context) ([]otherWorkload, error) {
 	namespace := m.it.Ref.Namespace
-	if workloads, ok := seen.workloads[namespace]; ok {
+	if workloads, ok := m.neighbours[namespace]; ok {
 		return workloads, nil
 	}
 	collections := []api.Collection{m.collection("v1", "replicationcontrollers")}
@@ -93,7 +95,7 @@ func (m *Migration) workloads(ctx context.Context, seen *lists) ([]otherWorkload
 	}
 	var workloads []otherWorkload
 	for _, from := range collections {
-		list, err := seen.get(ctx, from)
+		list, err := m.List(ctx, from)
 		if err != nil {
 			return nil, err
 		}
@@ -106,21 +108,23 @@ func (m *Migration) workloads(ctx context.Context, seen *lists) ([]otherWorkload
 			workloads = append(workloads, parseWorkload(it.Object.Object, it))
 		}
 	}
-	seen.workloads[namespace] = workloads
+	m.neighbours[namespace] = workloads
 	return workloads, nil
 }
 
 // checkOtherWorkloads refuses pods that another workload could adopt while they have no
 // owner, and a selector that reaches the pods that another workload would start.
-func (m *Migration) checkOtherWorkloads(ctx context.Context, seen *lists) error {
-	workloads, err := m.workloads(ctx, seen)
+func (m *Migration) checkOtherWorkloads(ctx context.Context) error {
+	workloads, err := m.workloads(ctx)
 	before, after := parseWorkload(m.Old, nil), parseWorkload(m.New, nil)
 	for _, other := range workloads {
 		live := other.item == nil
-		if other.item == m.it || live && (other.uid == before.uid || other.controller == before.uid) {
+		isOwn := other.uid == before.uid || other.controller == before.uid
+		if other.item == m.it || (live && isOwn) {
 			continue
 		}
-		if other.selects(after) || live && (other.selects(before) || after.selects(other) && !before.selects(other)) {
+		isNewlyReached := after.selects(other) && !before.selects(other)
+		if other.selects(after) || (live && (other.selects(before) || isNewlyReached)) {
 			return m.overlap(other.obj)
 		}
 	}
@@ -131,32 +135,82 @@ func (m *Migration) overlap(other map[string]any) *object.Finding {
 	return refusal(m.it, fmt.Sprintf("it and %s %s would select the same pods", other["kind"], object.NameOf(other)), "add a label that tells them apart to both selectors")
 }
 
-// checkPolicies looks for network policies and disruption budgets that would lose the pods.
-func (m *Migration) checkPolicies(ctx context.Context, seen *lists) error {
+// checkPolicies refuses labels that move the pods into or out of a network policy.
+func (m *Migration) checkPolicies(ctx context.Context) error {
 	if len(m.Labels) == 0 {
 		return nil
 	}
-	var refused error
-	for _, from := range []api.Collection{
-		m.collection("networking.k8s.io/v1", "networkpolicies"),
-		m.collection("policy/v1", "poddisruptionbudgets"), m.collection("policy/v1beta1", "poddisruptionbudgets"),
-	} {
-		policies, err := seen.get(ctx, from)
+	relabels, err := m.relabels(ctx)
+	if err != nil {
+		return err
+	}
+	shifts, err := livecheck.PolicyShifts(ctx, m.Batch, relabels, nil)
+	if len(shifts) > 0 {
+		return refusal(m.it, "the NetworkPolicy "+shifts[0].PolicyName()+" selects on a label that changes", "take that label out of its selectors first")
+	}
+	if err != nil {
+		return err
+	}
+	return m.warnOfBudgets(ctx, relabels)
+}
+
+// relabels returns the change to the template's labels, and to each pod's.
+func (m *Migration) relabels(ctx context.Context) ([]*livecheck.Relabel, error) {
+	pods, err := m.List(ctx, api.Pods(m.it.Ref.Namespace))
+	sets := []k8slabels.Set{object.TemplateLabels(m.Old)}
+	for _, pod := range object.Matching(pods, object.SelectorOf(m.Old)) {
+		if !object.IsFinished(pod) {
+			sets = append(sets, object.OwnLabels(pod))
+		}
+	}
+	var relabels []*livecheck.Relabel
+	for _, set := range sets {
+		relabels = append(relabels, &livecheck.Relabel{Item: m.it, Before: set, After: m.relabelled(set)})
+	}
+	return relabels, err
+}
+
+// effectOn reports whether a selector would lose or gain the template or one of the pods.
+func effectOn(selector k8slabels.Selector, relabels []*livecheck.Relabel) (loses, gains bool) {
+	if selector == nil {
+		return false, false
+	}
+	for _, r := range relabels {
+		before, after := selector.Matches(r.Before), selector.Matches(r.After)
+		loses, gains = loses || (before && !after), gains || (after && !before)
+	}
+	return loses, gains
+}
+
+func (m *Migration) warnOfBudgets(ctx context.Context, relabels []*livecheck.Relabel) error {
+	for _, version := range []string{"policy/v1", "policy/v1beta1"} {
+		budgets, err := m.List(ctx, m.collection(version, "poddisruptionbudgets"))
 		if err != nil {
 			return err
 		}
-		for _, policy := range policies {
-			field.Maps(policy["spec"], nil, func(at field.Path, value map[string]any) bool {
-				switch selector := object.LabelSelector(value); {
-				case selector == nil || !m.flips(selector, nil):
-				case at.Name() == "podSelector":
-					refused = refusal(m.it, "the NetworkPolicy "+object.NameOf(policy)+" selects on a label that changes", "take that label out of its selectors first")
-				case at.Name() == "selector":
-					m.Report(m.it, m.it.Finding(rule.Migration, nil, "the PodDisruptionBudget "+object.NameOf(policy)+" will not cover the relabelled pods", "apply its new selector straight after").AsWarning())
-				}
-				return true
-			})
+		for _, budget := range budgets {
+			name := "the PodDisruptionBudget " + object.NameOf(budget)
+			switch loses, gains := effectOn(object.SelectorOf(budget), relabels); {
+			case loses:
+				m.Report(m.it, m.it.Finding(rule.Migration, nil, name+" will not cover the relabelled pods", "apply its new selector straight after").AsWarning())
+			case gains:
+				m.Report(m.it, m.it.Finding(rule.Migration, nil, name+" will start to cover the relabelled pods", "see that no other budget covers them too, or they cannot be evicted").AsWarning())
+			}
 		}
 	}
-	return refused
+	return nil
+}
+
+// warnOfHelmRollback says how to go back. Helm writes the other objects of a
+// revision even when the server refuses its workload.
+func (m *Migration) warnOfHelmRollback() {
+	release := m.HelmRelease()
+	if release == "" {
+		return
+	}
+	namespace := cmp.Or(field.String(m.Old, "metadata", "annotations", "meta.helm.sh/release-namespace"), m.it.Ref.Namespace)
+	m.Report(m.it, m.it.Finding(rule.Migration, nil,
+		fmt.Sprintf("after this, helm rollback of the release %s to any revision so far fails on the %s, and can leave its Services no pod", release, m.it.Ref.Kind),
+		fmt.Sprintf("run the next helm upgrade without --atomic or --rollback-on-failure; before helm rollback %[1]s N, run: "+
+			"helm get manifest %[1]s --revision N -n %[2]s | kubectl meta migrate-selector -n %[2]s -f -", release, namespace)).AsWarning())
 }

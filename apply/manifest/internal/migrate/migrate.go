@@ -1,38 +1,19 @@
 // Package migrate replaces a workload's immutable selector while its pods keep running.
 //
 // plan.go works out the replacement, checks.go and services.go find what makes it
-// unsafe, steps.go carries it out, and record.go saves it for a run that is killed.
+// unsafe, run.go takes it through the steps of steps.go, and record.go saves it for
+// a run that is killed.
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
-
-// Run carries out the migrations in turn. It stops at a step that fails, which is a finding.
-func Run(ctx context.Context, b *batch.Batch, plans []*Migration, onStep func(object.Ref, string)) error {
-	for _, m := range plans {
-		for _, s := range m.steps() {
-			if b.Refused() {
-				return nil
-			}
-			onStep(m.it.Ref, s.text)
-			if err := s.run(ctx, false); err != nil {
-				f := m.it.Finding(rule.Migration, nil, "stopped at: "+s.text+": "+err.Error(), "run migrate-selector again, which goes on from here")
-				f.Err = err
-				b.Report(m.it, f)
-				return nil
-			}
-			m.Done++
-		}
-	}
-	return nil
-}
 
 // Plan plans and rehearses the migration of each chosen workload. A refusal is a finding.
 func Plan(ctx context.Context, b *batch.Batch, isChosen func(*object.Object) bool) (plans []*Migration, _ error) {
@@ -42,12 +23,12 @@ func Plan(ctx context.Context, b *batch.Batch, isChosen func(*object.Object) boo
 	if err := b.ReadLive(ctx, object.Ref.IsWorkload); err != nil || b.Refused() {
 		return nil, err
 	}
-	seen := &lists{b.API, map[api.Collection][]map[string]any{}, map[string][]otherWorkload{}}
+	neighbours := map[string][]otherWorkload{}
 	for _, it := range b.Items {
 		if !it.Ref.IsWorkload() || !isChosen(it.Object) {
 			continue
 		}
-		m, err := planMigration(ctx, b, it, seen)
+		m, err := planMigration(ctx, b, it, neighbours)
 		if m != nil && !m.Resumed {
 			err = m.rehearse(ctx)
 		}
@@ -83,7 +64,15 @@ func (m *Migration) Changes() string {
 	if m.record == nil {
 		return "keeps its selector"
 	}
-	return object.SelectorChanges(object.SelectorOf(m.Old), object.SelectorOf(m.New))
+	return cmp.Or(object.SelectorChanges(object.SelectorOf(m.Old), object.SelectorOf(m.New)), "changes the metadata of its claim templates")
+}
+
+// HelmRelease names the release that the workload belongs to, if any.
+func (m *Migration) HelmRelease() string {
+	if m.record == nil {
+		return ""
+	}
+	return field.String(m.Old, "metadata", "annotations", "meta.helm.sh/release-name")
 }
 
 // Steps describes what is done, in order.

@@ -19,11 +19,14 @@ import (
 type Migration struct {
 	*batch.Batch
 	*record
-	it      *batch.Item
-	Done    int           // how many steps have been taken
-	Resumed bool          // the old workload's deletion has begun
-	stale   bool          // a record from before that point is in the way
-	widen   []*batch.Item // Services that select on a label that changes
+	Done    int  // how many steps have been taken
+	Resumed bool // the old workload's deletion has begun
+
+	it         *batch.Item
+	stale      *record                    // is from before that point, and in the way
+	widen      []*batch.Item              // Services that select on a label that changes
+	undo       []step                     // for the steps before the deletion
+	neighbours map[string][]otherWorkload // by namespace; shared by the batch's migrations
 }
 
 func refusal(it *batch.Item, message, fix string) *object.Finding {
@@ -31,12 +34,12 @@ func refusal(it *batch.Item, message, fix string) *object.Finding {
 }
 
 // planMigration returns nil if the item needs none, and a *Finding if it is unsafe.
-func planMigration(ctx context.Context, b *batch.Batch, it *batch.Item, seen *lists) (*Migration, error) {
+func planMigration(ctx context.Context, b *batch.Batch, it *batch.Item, neighbours map[string][]otherWorkload) (*Migration, error) {
 	saved, err := loadRecord(ctx, b, it)
 	if err != nil {
 		return nil, err
 	}
-	m := &Migration{Batch: b, it: it, record: saved}
+	m := &Migration{Batch: b, it: it, record: saved, neighbours: neighbours}
 	want := object.SelectorOf(it.Object.Object)
 	if saved != nil && (object.UIDOf(it.Live) != object.UIDOf(saved.Old) || object.IsDeleting(it.Live)) {
 		m.Resumed = true
@@ -51,9 +54,9 @@ func planMigration(ctx context.Context, b *batch.Batch, it *batch.Item, seen *li
 		return m, nil
 	}
 	// Until the deletion, the cluster is a better source than the record.
-	m.stale, m.record = saved != nil, nil
-	if it.SelectorChanges() == "" {
-		if m.stale {
+	m.stale, m.record = saved, nil
+	if it.SelectorChanges() == "" && !changesClaimMetadata(it) {
+		if m.stale != nil {
 			return m, nil
 		}
 		return nil, nil
@@ -65,22 +68,44 @@ func planMigration(ctx context.Context, b *batch.Batch, it *batch.Item, seen *li
 		return nil, f
 	}
 	m.record = newRecord(it)
-	if !want.Matches(object.TemplateLabels(m.New)) || want.Empty() {
+	if want == nil || !want.Matches(object.TemplateLabels(m.New)) || want.Empty() {
 		return nil, refusal(it, "the new selector is empty or misses the pod template", "give the whole workload, with a selector that matches its template")
 	}
-	for _, check := range []func(context.Context, *lists) error{m.checkPods, m.checkOtherWorkloads, m.planServices, m.checkPolicies, m.planRevision} {
-		if err := check(ctx, seen); err != nil {
+	for _, check := range []func(context.Context) error{m.checkPods, m.checkOtherWorkloads, m.planServices, m.checkPolicies, m.planRevision} {
+		if err := check(ctx); err != nil {
 			return nil, err
 		}
 	}
+	m.warnOfHelmRollback()
 	return m, nil
+}
+
+// changesClaimMetadata reports whether the manifest gives a live claim template other labels or annotations.
+func changesClaimMetadata(it *batch.Item) bool {
+	changes := false
+	eachClaimMap(it.Live, it.Body, func(metadata map[string]any, key string, wanted any) {
+		changes = changes || !maps.Equal(field.Strings(metadata, key), field.Strings(wanted))
+	})
+	return changes
+}
+
+// eachClaimMap calls f for the labels and the annotations of each claim template that the manifest has too.
+func eachClaimMap(workload, manifest map[string]any, f func(metadata map[string]any, key string, wanted any)) {
+	for _, claim := range field.List(workload, "spec", "volumeClaimTemplates") {
+		for _, wanted := range field.List(manifest, "spec", "volumeClaimTemplates") {
+			if object.NameOf(field.Map(wanted)) == object.NameOf(field.Map(claim)) {
+				f(field.Ensure(field.Map(claim), "metadata"), "labels", field.Get(wanted, "metadata", "labels"))
+				f(field.Ensure(field.Map(claim), "metadata"), "annotations", field.Get(wanted, "metadata", "annotations"))
+			}
+		}
+	}
 }
 
 // newRecord derives the replacement from the live workload and not from the
 // manifest: a migration changes the selector, and leaves the upgrade to Apply.
 func newRecord(it *batch.Item) *record {
-	manifest := it.Object.Object
-	r := &record{Version: 1, Old: it.Live, New: runtime.DeepCopyJSON(it.Live), Labels: map[string]any{}}
+	manifest := it.Body
+	r := &record{Version: 1, Old: it.Live, New: runtime.DeepCopyJSON(it.Live), Labels: map[string]any{}, ServiceManagers: map[string][]any{}}
 	have, want := object.TemplateLabels(it.Live), object.TemplateLabels(manifest)
 	for _, requirement := range object.Requirements(object.SelectorOf(manifest)) {
 		if key := requirement.Key(); !requirement.Matches(have) {
@@ -92,15 +117,7 @@ func newRecord(it *batch.Item) *record {
 	field.Map(r.New, "spec")["selector"] = field.Get(manifest, "spec", "selector")
 	r.relabel(r.New, "spec", "template", "metadata", "labels")
 	// Claim templates are immutable too, and tools label them along with the selector.
-	for _, claim := range field.List(r.New, "spec", "volumeClaimTemplates") {
-		for _, wanted := range field.List(manifest, "spec", "volumeClaimTemplates") {
-			for _, key := range []string{"labels", "annotations"} {
-				if object.NameOf(field.Map(wanted)) == object.NameOf(field.Map(claim)) {
-					field.Map(claim, "metadata")[key] = field.Get(wanted, "metadata", key)
-				}
-			}
-		}
-	}
+	eachClaimMap(r.New, manifest, func(metadata map[string]any, key string, wanted any) { metadata[key] = wanted })
 	return r
 }
 
@@ -131,11 +148,11 @@ func (m *Migration) revisions() api.Collection {
 
 // planRevision rewrites the current revision to the new template. Without that
 // the controller would see a new template, and restart every pod.
-func (m *Migration) planRevision(ctx context.Context, seen *lists) error {
+func (m *Migration) planRevision(ctx context.Context) error {
 	if len(m.Labels) == 0 {
 		return nil
 	}
-	list, err := seen.get(ctx, m.revisions())
+	list, err := m.List(ctx, m.revisions())
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ type record struct {
 	// Revision replaces the ReplicaSet or ControllerRevision of the same name
 	// and uid, so that the controller finds the relabelled pods up to date.
 	Revision map[string]any `json:"revision,omitempty"`
+	// ServiceManagers has the managedFields of each Service that is widened.
+	ServiceManagers map[string][]any `json:"serviceManagers,omitempty"`
 }
 
 func recordAddress(workload object.Ref) api.Address {

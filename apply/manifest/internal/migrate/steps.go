@@ -27,27 +27,30 @@ const migrationManager = "kubemeta-migration"
 type step struct {
 	text string
 	run  func(ctx context.Context, dryRun bool) error
+
+	deletesWorkload bool
 }
 
 func (m *Migration) steps() []step {
 	var steps []step
 	add := func(run func(context.Context, bool) error, format string, args ...any) {
-		steps = append(steps, step{object.Line(fmt.Sprintf(format, args...)), run})
+		steps = append(steps, step{text: object.Line(fmt.Sprintf(format, args...)), run: run})
 	}
 	kind, secret := m.it.Ref.Kind, recordAddress(m.it.Ref).Name
-	if m.stale {
-		add(m.forget, "delete the Secret %s, left by a run that stopped early", secret)
+	if m.stale != nil {
+		add(m.forgetStale, "delete the Secret %s, left by a run that stopped early", secret)
 	}
 	if m.record == nil {
 		return steps
 	}
 	if !m.Resumed {
-		add(m.save, "save the %s in the Secret %s", kind, secret)
+		add(m.saveUndoably, "save the %s in the Secret %s", kind, secret)
 	}
 	for _, service := range m.widen {
 		add(m.widener(service), "take %s out of the selector of the Service %s", strings.Join(field.Keys(m.Labels), ", "), service.Ref.Name)
 	}
 	add(m.orphaner(m.it.Address, m.Old), "delete the %s, and leave its pods running", kind)
+	steps[len(steps)-1].deletesWorkload = true
 	revision := m.revisions().Named(object.NameOf(m.Revision))
 	if m.Revision != nil {
 		add(m.orphaner(revision, m.Revision), "delete the %s %s in the same way", m.Revision["kind"], revision.Name)
@@ -76,6 +79,13 @@ func (r *record) describeLabels() string {
 	return strings.Join(parts, " ")
 }
 
+func (m *Migration) saveUndoably(ctx context.Context, dryRun bool) error {
+	if !dryRun {
+		m.undo = append(m.undo, step{text: "undo: delete the Secret " + recordAddress(m.it.Ref).Name, run: m.forget})
+	}
+	return m.save(ctx, dryRun)
+}
+
 func (m *Migration) save(ctx context.Context, dryRun bool) error {
 	at := recordAddress(m.it.Ref)
 	secret, err := m.secret(at)
@@ -101,6 +111,16 @@ func deleteOptions(dryRun bool) metav1.DeleteOptions {
 
 func (m *Migration) forget(ctx context.Context, dryRun bool) error {
 	return ignoreNotFound(m.API.Delete(ctx, recordAddress(m.it.Ref), deleteOptions(dryRun)))
+}
+
+// forgetStale first finishes with a Service that the earlier run was widening.
+func (m *Migration) forgetStale(ctx context.Context, dryRun bool) error {
+	for _, name := range field.Keys(m.stale.ServiceManagers) {
+		if err := m.restoreManagers(ctx, m.collection("v1", "services").Named(name), m.stale.ServiceManagers[name], dryRun); err != nil {
+			return err
+		}
+	}
+	return m.forget(ctx, dryRun)
 }
 
 func ignoreNotFound(err error) error {
@@ -210,23 +230,30 @@ func (m *Migration) createRevision(ctx context.Context, dryRun bool) error {
 	})
 }
 
-// createWorkload also gives the fields back to their managers, who could
-// otherwise neither change nor remove them.
 func (m *Migration) createWorkload(ctx context.Context, dryRun bool) error {
 	if err := m.create(ctx, m.it.Address.Collection, m.New, dryRun); err != nil {
 		return err
 	}
-	live, err := m.API.Get(ctx, m.it.Address)
-	if err != nil || !dryRun && !slices.ContainsFunc(field.List(live, "metadata", "managedFields"), func(entry any) bool {
-		return field.String(entry, "manager") == migrationManager
-	}) {
+	return m.restoreManagers(ctx, m.it.Address, managersOf(m.Old), dryRun)
+}
+
+func managersOf(obj map[string]any) []any { return field.List(obj, "metadata", "managedFields") }
+
+// restoreManagers gives the fields that the migration has written back to their
+// managers. Helm or any other applier could otherwise neither change nor remove them.
+func (m *Migration) restoreManagers(ctx context.Context, at api.Address, managers []any, dryRun bool) error {
+	live, err := m.API.Get(ctx, at)
+	if err != nil {
 		return err
 	}
-	managers := field.List(m.Old, "metadata", "managedFields")
+	isOwner := slices.ContainsFunc(managersOf(live), func(entry any) bool { return field.String(entry, "manager") == migrationManager })
+	if live == nil || (!isOwner && !dryRun) {
+		return nil
+	}
 	if managers == nil {
 		managers = []any{map[string]any{}} // the spelling that clears them
 	}
-	_, err = m.API.Patch(ctx, m.it.Address, types.MergePatchType, map[string]any{"metadata": map[string]any{"managedFields": managers}},
+	_, err = m.API.Patch(ctx, at, types.MergePatchType, map[string]any{"metadata": map[string]any{"managedFields": managers}},
 		api.Options{Manager: migrationManager, DryRun: dryRun, Brief: true})
 	return err
 }

@@ -31,7 +31,7 @@ func (findings Findings) HasError() bool {
 // Finding returns an error at a field of the object.
 func (o *Object) Finding(rule string, path field.Path, message, fix string) *Finding {
 	source, _ := o.Locate(path)
-	return &Finding{Rule: rule, Source: source, Object: o.Ref(), Field: path.String(), Message: message, Fix: fix}
+	return &Finding{Rule: rule, Source: source, Object: o.Ref(), Field: o.visiblePath(path).String(), Message: message, Fix: fix}
 }
 
 // AsWarning makes f a warning, and returns it.

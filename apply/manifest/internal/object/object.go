@@ -26,6 +26,8 @@ type Object struct {
 	Doc    *document.Document // nil if a program built the object
 	At     field.Path         // within Doc, for an item of a List
 	Fault  error              // why it could not be copied whole
+
+	doubtfulKeys map[string]bool
 }
 
 // Objects is a batch, in the order of its input.

@@ -19,6 +19,12 @@ func isReplicas(p fieldpath.Path) bool {
 	return p.Equals(fieldpath.MakePathOrDie("spec", "replicas"))
 }
 
+// isMisattributed reports whether a manager owns a field that it never set. Kubernetes
+// 1.18 can give the claim templates to the controller that updates a StatefulSet's status.
+func isMisattributed(manager string, p fieldpath.Path) bool {
+	return manager == "kube-controller-manager" && nameAt(p, -1) == "volumeClaimTemplates"
+}
+
 // isServers reports whether p is a field that only the server sets, such as the uid.
 func isServers(p fieldpath.Path) bool {
 	if len(p) == 1 {

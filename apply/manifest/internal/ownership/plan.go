@@ -119,7 +119,7 @@ func (plan *Plan) decide(e *entry, p fieldpath.Path) {
 			plan.Takes = plan.Takes || (plan.names(p) && plan.at(plan.live, p) == nil)
 		}
 	case plan.names(p):
-		if plan.mayChange(e) || plan.mayAdopt(e, p) {
+		if plan.mayChange(e) || plan.mayAdopt(e, p) || isMisattributed(e.Manager, p) {
 			plan.take(e, p)
 		}
 	case plan.hasDropped(e, p):

@@ -12,6 +12,8 @@ const (
 	AnnotationSize   = "annotation-size"
 	SelectorMismatch = "selector-mismatch"
 	Volatile         = "volatile"
+	Hook             = "hook"
+	NetworkPolicy    = "network-policy"
 	Immutable        = "immutable"
 	ServiceOutage    = "service-outage"
 	UnknownKind      = "unknown-kind"
@@ -24,3 +26,11 @@ const (
 	Kept             = "kept"
 	Migration        = "migration"
 )
+
+// All returns every rule.
+func All() []string {
+	return []string{
+		Syntax, Identity, Duplicate, Key, Value, Type, AnnotationSize, SelectorMismatch, Volatile, Hook, NetworkPolicy,
+		Immutable, ServiceOutage, UnknownKind, Namespace, UnknownField, Conflict, Invalid, Denied, Server, Kept, Migration,
+	}
+}

@@ -3,7 +3,8 @@
 //
 // dryrun.go has the server judge each object, prerequisites.go says what has to
 // be written before it can, and write.go writes. removals.go makes up for what
-// server-side apply fails to remove.
+// server-side apply fails to remove, and unchanged.go keeps an object that would
+// not change from blocking the others.
 package ssa
 
 import (
@@ -31,8 +32,9 @@ const (
 // A Run is one apply of a batch.
 type Run struct {
 	*batch.Batch
-	items  []*item
-	itemOf map[*batch.Item]*item
+	items    []*item
+	itemOf   map[*batch.Item]*item
+	backends map[string][]*item // see webhookBackend; by namespace
 }
 
 // An item is an object of the batch, and the state of its apply.
@@ -47,13 +49,20 @@ type item struct {
 	changed []string        // the top-level fields that it changes; nil if not known
 	removed []string        // the paths of the fields that it removes
 	diff    string
+
+	// See unchanged.go.
+	isExcused bool    // it gets no dry run
+	refusal   error   // of its dry run, if it was set aside
+	repairs   []*item // what may lift that refusal
 }
 
 // New prepares an apply. It sends no request.
 func New(b *batch.Batch) *Run {
-	r := &Run{Batch: b, itemOf: map[*batch.Item]*item{}}
-	for _, it := range b.Items {
+	r := &Run{Batch: b, itemOf: map[*batch.Item]*item{}, backends: map[string][]*item{}}
+	for _, it := range b.All {
 		r.itemOf[it] = &item{Item: it}
+	}
+	for _, it := range b.Items {
 		r.items = append(r.items, r.itemOf[it])
 	}
 	for _, it := range r.items {
@@ -64,7 +73,10 @@ func New(b *batch.Batch) *Run {
 
 // Apply goes through the phases until one refuses the batch, which is a finding and not an error.
 func (r *Run) Apply(ctx context.Context) error {
-	for _, phase := range []func(context.Context) error{r.inspect, r.dryRunAll, r.writePrerequisites, r.writeRest} {
+	if err := r.excuseUnchanged(ctx); err != nil {
+		return err
+	}
+	for _, phase := range []func(context.Context) error{r.inspect, r.dryRunAll, r.writePrerequisites, r.writeRest, r.retrySetAside} {
 		if r.Refused() {
 			return nil
 		}
@@ -97,9 +109,9 @@ type Result struct {
 // Results returns each object's outcome, in the order of the batch.
 func (r *Run) Results(interrupted bool) []Result {
 	stopped := interrupted || r.Refused()
-	results := make([]Result, len(r.items))
-	for i, it := range r.items {
-		results[i] = it.result(stopped)
+	results := make([]Result, len(r.All))
+	for i, it := range r.All {
+		results[i] = r.itemOf[it].result(stopped)
 	}
 	return results
 }

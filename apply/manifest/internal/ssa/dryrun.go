@@ -2,7 +2,6 @@ package ssa
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/livecheck"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
@@ -34,27 +34,15 @@ func (r *Run) dryRunAll(ctx context.Context) error {
 	var mu sync.Mutex
 	refusals := map[*item]verdict{}
 	for _, definitions := range []bool{true, false} {
-		items := r.where(func(it *item) bool { return (it.stage() == definitionStage) == definitions })
+		items := r.where(func(it *item) bool { return !it.isExcused && (it.stage() == definitionStage) == definitions })
 		err := batch.Each(ctx, r.Options.Concurrency, items, func(ctx context.Context, it *item) error {
-			needs, impossible := r.blockers(it)
-			if impossible {
-				r.postpone(it, needs)
-				return r.Fail(it.Item, r.checkNamespace(ctx, it))
-			}
-			v := r.dryRun(ctx, it)
-			switch {
-			case needs != nil && (v.err != nil || v.unknown != nil) && !apierrors.IsConflict(v.err) && !batch.LacksRights(v.err) && !batch.IsMissingNamespace(v.err):
-				r.postpone(it, needs)
-			case batch.IsAdmissionRefusal(v.err) && !batch.IsMissingNamespace(v.err):
-				r.postpone(it, nil)
+			refusal, err := r.judge(ctx, it)
+			if refusal != nil {
 				mu.Lock()
 				defer mu.Unlock()
-				refusals[it] = v
-			default:
-				it.needs = needs
-				return r.accept(it, v)
+				refusals[it] = *refusal
 			}
-			return nil
+			return err
 		})
 		if err != nil {
 			return err
@@ -62,16 +50,44 @@ func (r *Run) dryRunAll(ctx context.Context) error {
 	}
 	// Only now is it known which prerequisites change.
 	for _, it := range r.items {
-		if v, refused := refusals[it]; refused {
-			if it.needs = r.prerequisitesFor(it, v.err); len(it.needs) == 0 {
-				it.needs = nil
+		v, isRefused := refusals[it]
+		switch {
+		case it.refusal != nil:
+			it.repairs = r.prerequisitesFor(it, it.refusal, refusals)
+		case isRefused:
+			it.needs = r.prerequisitesFor(it, v.err, refusals)
+			if it.needs == nil {
 				_ = r.accept(it, v) // a refusal is a finding, not an error
 			}
-		} else if it.needs != nil {
+		case it.needs != nil:
 			it.needs = append(it.needs, r.admissionInputs(it)...)
 		}
 	}
 	return nil
+}
+
+// judge dry-runs one item. It returns the verdict if that is a refusal which
+// another object of the batch may lift.
+func (r *Run) judge(ctx context.Context, it *item) (*verdict, error) {
+	needs, impossible := r.blockers(it)
+	if impossible {
+		r.postpone(it, needs)
+		return nil, r.Fail(it.Item, r.checkNamespace(ctx, it))
+	}
+	v := r.dryRun(ctx, it)
+	isFinal := apierrors.IsConflict(v.err) || batch.LacksRights(v.err) || batch.IsMissingNamespace(v.err)
+	switch {
+	case needs != nil && (v.err != nil || v.unknown != nil) && !isFinal:
+		r.postpone(it, needs)
+	case v.unknown == nil && r.setAside(it, v):
+	case batch.IsAdmissionRefusal(v.err) && !isFinal:
+		r.postpone(it, nil)
+		return &v, nil
+	default:
+		it.needs = needs
+		return nil, r.accept(it, v)
+	}
+	return nil, nil
 }
 
 // postpone leaves an item's dry run for later, and foresees what it can.
@@ -80,7 +96,7 @@ func (r *Run) postpone(it *item, needs []*item) {
 	if it.Live == nil {
 		it.outcome = Created
 		if r.Options.Diff {
-			it.diff = diff(it.Ref, nil, object.Content(it.Body))
+			it.diff = it.diffOf(nil, object.Content(it.Body))
 		}
 	}
 }
@@ -104,25 +120,34 @@ func (r *Run) checkNamespace(ctx context.Context, it *item) error {
 // dryRunDeferred judges items whose prerequisites were just written.
 func (r *Run) dryRunDeferred(ctx context.Context, items []*item) error {
 	settled := time.Now().Add(settleTime)
-	return batch.Each(ctx, r.Options.Concurrency, items, func(ctx context.Context, it *item) (err error) {
-		newSchema := slices.Contains(it.needs, it.crd) && it.crd.Live != nil
+	return batch.Each(ctx, r.Options.Concurrency, items, func(ctx context.Context, it *item) error {
+		needs := it.needs
 		it.needs = nil
-		var v verdict
-		err = r.Await(ctx, func(ctx context.Context) (_ bool, err error) {
-			if newSchema { // the object may exist under a version that was not served before
-				if err := r.Read(ctx, it.Item); err != nil {
-					return false, err
-				}
-			}
-			v = r.dryRun(ctx, it)
-			lagging := batch.IsAdmissionRefusal(v.err) || newSchema && (v.err != nil || v.unknown != nil)
-			return !lagging || time.Now().After(settled), nil
-		})
-		if err != nil && !errors.Is(err, batch.ErrNotYet) {
-			return r.Fail(it.Item, err)
-		}
-		return r.accept(it, v)
+		return r.accept(it, r.dryRunSettled(ctx, it, needs, settled))
 	})
+}
+
+// dryRunSettled repeats a dry run while what was written for it may not be in force yet.
+func (r *Run) dryRunSettled(ctx context.Context, it *item, written []*item, settled time.Time) (v verdict) {
+	newSchema := slices.Contains(written, it.crd) && it.crd.Live != nil
+	// A webhook's new pods take longer than a cache, and get the whole timeout.
+	newPods := slices.ContainsFunc(written, func(need *item) bool { return need.Ref.IsMigratable() })
+	err := r.Await(ctx, func(ctx context.Context) (bool, error) {
+		if newSchema { // the object may exist under a version that was not served before
+			it.ReadErr = r.Read(ctx, it.Item)
+		}
+		latest := r.dryRun(ctx, it)
+		if ctx.Err() == nil {
+			v = latest // one that the timeout has cut short says less than the one before
+		}
+		isLagging := batch.IsAdmissionRefusal(v.err) || (newSchema && (v.err != nil || v.unknown != nil))
+		isStarting := newPods && batch.FailedWebhook(v.err) != ""
+		return !isStarting && (!isLagging || time.Now().After(settled)), ctx.Err()
+	})
+	if ctx.Err() != nil || (v.err == nil && v.after == nil) {
+		v.err = err
+	}
+	return v
 }
 
 // accept turns a verdict into the item's outcome and findings.
@@ -138,7 +163,7 @@ func (r *Run) accept(it *item, v verdict) error {
 		delete(field.Map(it.request(), path[:len(path)-1]...), path.Name())
 	}
 	if v.err != nil {
-		return r.Fail(it.Item, v.err)
+		return r.refuse(it, v.err)
 	}
 	if object.IsDeleting(it.Live) {
 		r.Report(it.Item, it.Finding(rule.Server, nil, "is being deleted", "apply again once it is gone").AsWarning())
@@ -162,16 +187,36 @@ func (r *Run) accept(it *item, v verdict) error {
 		}
 		it.removed = removed
 	}
-	if it.diff = ""; r.Options.Diff && it.outcome != Unchanged {
-		it.diff = diff(it.Ref, before, after)
+	it.diff = ""
+	if r.Options.Diff && it.outcome != Unchanged {
+		it.diff = it.diffOf(before, after)
 	}
+	return nil
+}
+
+// refuse is Fail that names the immutable field where the server names only its parent.
+func (r *Run) refuse(it *item, err error) error {
+	var findings object.Findings
+	if batch.IsImmutable(err) {
+		findings, _ = livecheck.FrozenFields(r.Batch, it.Item, true) // failing that, the server's words will do
+	}
+	if findings == nil {
+		return r.Fail(it.Item, err)
+	}
+	for _, f := range findings {
+		f.Err = err
+	}
+	r.Report(it.Item, findings...)
 	return nil
 }
 
 // dryRun asks the server what applying the item would do.
 func (r *Run) dryRun(ctx context.Context, it *item) (v verdict) {
-	if v.err = r.planOwnership(ctx, it); v.err != nil {
-		return v
+	if it.ReadErr != nil {
+		return verdict{err: it.ReadErr}
+	}
+	if err := r.planOwnership(ctx, it); err != nil {
+		return verdict{err: err}
 	}
 	opts := api.Options{Manager: r.Options.FieldManager, Force: r.Options.ForceConflicts, DryRun: true}
 	body := it.request()

@@ -2,6 +2,7 @@ package ssa
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,7 +61,7 @@ func (r *Run) namespaceOf(it *item) *item {
 // fields. Given none, it asks about all but the metadata.
 func (it *item) changes(fields ...string) bool {
 	return it.pending && (it.changed == nil || slices.ContainsFunc(it.changed, func(name string) bool {
-		return slices.Contains(fields, name) || fields == nil && name != "metadata"
+		return slices.Contains(fields, name) || (fields == nil && name != "metadata")
 	}))
 }
 
@@ -100,14 +101,22 @@ func (r *Run) inNamespace(kind, namespace string) []*item {
 }
 
 // prerequisitesFor returns the objects in the batch whose write could lift the server's
-// refusal of the item. They form no cycle: bindings, pods and claims need settings,
-// settings need quotas, and quotas need namespaces and policies, which need nothing.
-func (r *Run) prerequisitesFor(it *item, err error) []*item {
-	if !batch.IsAdmissionRefusal(err) || it.stage() == definitionStage || it.stage() == lastStage {
+// refusal of the item, or nil. They form no cycle: bindings, pods and claims need
+// settings, settings need quotas, quotas need namespaces, and namespaces need policies
+// and what runs a webhook, which need nothing.
+func (r *Run) prerequisitesFor(it *item, err error, refused map[*item]verdict) []*item {
+	if !batch.IsAdmissionRefusal(err) || it.stage() == lastStage {
 		return nil
 	}
 	message := err.Error()
-	needs := r.admissionInputs(it)
+	needs := r.policiesNamedIn(message)
+	if needs == nil && batch.FailedWebhook(err) != "" {
+		needs = r.webhookBackend(message, refused)
+	}
+	if it.stage() == definitionStage {
+		return needs
+	}
+	needs = append(needs, r.admissionInputs(it)...)
 	if ns := r.namespaceOf(it); ns != nil && ns.changes("metadata") {
 		needs = append(needs, ns) // its labels choose the policies that apply
 	}
@@ -118,15 +127,40 @@ func (r *Run) prerequisitesFor(it *item, err error) []*item {
 			}
 		}
 	}
+	return needs
+}
+
+// policiesNamedIn returns the webhook configurations and policies that a refusal names and the batch changes.
+func (r *Run) policiesNamedIn(message string) (policies []*item) {
 	for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
 		for _, policy := range r.ofKind(object.AdmissionGroup, kind) {
 			named := strings.Contains(message, "'"+policy.Ref.Name+"'") || slices.ContainsFunc(field.List(policy.Live, "webhooks"), func(hook any) bool {
-				return strings.Contains(message, `admission webhook "`+field.String(hook, "name")+`"`)
+				return strings.Contains(message, `webhook "`+field.String(hook, "name")+`"`)
 			})
 			if named && policy.Live != nil && policy.changes() {
-				needs = append(needs, policy)
+				policies = append(policies, policy)
 			}
 		}
 	}
-	return needs
+	return policies
+}
+
+var serviceURL = regexp.MustCompile(`https://([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b`)
+
+// webhookBackend returns what the batch changes in the namespace of a webhook that
+// does not answer, provided that it has the webhook's Service. Any of it may be the repair.
+func (r *Run) webhookBackend(message string, refused map[*item]verdict) []*item {
+	m := serviceURL.FindStringSubmatch(message)
+	if m == nil || r.named(object.Ref{Kind: "Service", Namespace: m[2], Name: m[1]}) == nil {
+		return nil
+	}
+	if _, ok := r.backends[m[2]]; !ok {
+		r.backends[m[2]] = nil
+		for _, it := range r.items {
+			if _, isRefused := refused[it]; it.Ref.Namespace == m[2] && it.changes() && it.needs == nil && !isRefused {
+				r.backends[m[2]] = append(r.backends[m[2]], it)
+			}
+		}
+	}
+	return slices.Clip(r.backends[m[2]])
 }
