@@ -30,6 +30,48 @@ func object(apiVersion, kind, rest string) string {
 	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: x}\n%s\n", apiVersion, kind, rest)
 }
 
+func named(apiVersion, kind, name, rest string) string {
+	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s\n", apiVersion, kind, name, rest)
+}
+
+func TestCheckSuggestsANameThatPasses(t *testing.T) {
+	long := func(n int) string { return strings.Repeat("a", n) }
+	for _, c := range []struct{ apiVersion, kind, rest, good, bad string }{
+		{"v1", "ConfigMap", "", "my.config", "My_Config"},
+		{"v1", "ConfigMap", "", long(253), long(252) + "-b"},
+		{"v1", "Namespace", "", "1a", "a.b"},
+		{"v1", "Service", "", "a1", "1a"},
+		{"v1", "Service", "", "a", "Ω"},
+		{"rbac.authorization.k8s.io/v1", "Role", "", "a:b", "'%'"},
+		{"example.com/v1", "Service", "", "1.a", "a:b"},
+		{"apps/v1", "StatefulSet", "", long(52), long(53)},
+		{"apps/v1", "StatefulSet", "", "a-b", "a.b"},
+		{"apps/v1", "DaemonSet", "", long(242), long(243)},
+		{"apps/v1", "Deployment", "", long(242), long(254)},
+		{"batch/v1", "CronJob", "", long(52), long(53)},
+		{"batch/v1", "Job", "", long(63), long(64)},
+		{"batch/v1", "Job", "spec: {manualSelector: true}", long(253), long(254)},
+		{"batch/v1", "Job", "spec: {completionMode: Indexed, completions: 100}", long(60), long(61)},
+		{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "spec: {group: a.io, names: {plural: bs}}", "bs.a.io", "b.a.io"},
+		{"apiregistration.k8s.io/v1", "APIService", "spec: {group: a.io, version: v1}", "v1.a.io", "a.io"},
+	} {
+		check := func(name string) manifest.Findings {
+			return manifest.Check(read(t, named(c.apiVersion, c.kind, name, c.rest)))
+		}
+		findings := check(c.bad)
+		if len(findings) != 1 || findings[0].Rule != manifest.RuleIdentity || findings[0].Severity != manifest.Error || findings[0].Field != "metadata.name" {
+			t.Errorf("%s %s: findings %v, want an identity error at the name", c.kind, c.bad, findings)
+			continue
+		}
+		suggestion := strings.Split(findings[0].Fix, `"`)[1]
+		for _, name := range []string{c.good, suggestion} {
+			if findings := check(name); len(findings) > 0 {
+				t.Errorf("%s %s: findings %v, want none", c.kind, name, findings)
+			}
+		}
+	}
+}
+
 func TestCheckDoesNotQuoteASecretsIllegalKey(t *testing.T) {
 	objects, err := manifest.Read(strings.NewReader(object("v1", "Secret", "stringData: {password:hunter2}")), "s.yaml")
 	if findings := manifest.Check(objects); err != nil || len(findings) != 1 || strings.Contains(findings[0].Error(), "hunter2") {
@@ -60,10 +102,10 @@ func TestCheck(t *testing.T) {
 		"at the budget":      {annotation(262144), nil},
 		"over the budget":    {annotation(262145), []string{"5 error annotation-size|big"}},
 		"node selector":      {pod("nodeSelector: {gpu: true}"), []string{"10 error type"}},
-		"node affinity":      {nodeTerm("matchExpressions: [{key: cores, operator: Gt, values: [8]}, {key: a, operator: In, values: [b c]}]"), []string{"10 error type", "10 error value"}},
+		"node affinity":      {nodeTerm("matchExpressions: [{key: cores, operator: Gt, values: [8]}, {key: a, operator: In, values: [b c]}]"), []string{"10 warning value|newer servers", "10 error type"}},
 		"node name":          {nodeTerm("matchFields: [{key: metadata.name, operator: In, values: [" + strings.Repeat("n", 80) + "]}]"), nil},
 		"operator":           {nodeTerm("matchExpressions: [{key: a, operator: in, values: [b]}, {key: a, operator: In}]"), []string{"10 error value|operator", "10 error value|needs"}},
-		"pod affinity":       {pod("affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: a b, labelSelector: {matchLabels: {a: b+}}}]}}"), []string{"10 error value", "10 error key"}},
+		"pod affinity":       {pod("affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: a b, labelSelector: {matchLabels: {a: b+}}}]}}"), []string{"10 error key", "10 error value"}},
 		"toleration":         {pod("tolerations: [{operator: Exists}, {key: spot, value: true}]"), []string{"10 error type"}},
 		"job template":       {object("batch/v1", "CronJob", "spec: {jobTemplate: {spec: {template: {metadata: {labels: {at: '08:00'}}}}}}"), []string{"4 error value"}},
 		"network policy":     {object("networking.k8s.io/v1", "NetworkPolicy", "spec: {ingress: [{from: [{podSelector: {matchLabels: {a: 1}}}]}]}"), []string{"4 error type"}},
@@ -82,7 +124,26 @@ func TestCheck(t *testing.T) {
 		"duplicate":          {configMap("a") + "---\n" + configMap("a") + "data: {}", []string{"6 error duplicate|app.yaml:1"}},
 		"no separator":       {configMap("a") + configMap("b"), []string{"5 warning syntax", "6 error syntax|---", "7 warning syntax"}},
 		"item of a list":     {"apiVersion: v1\nkind: PodList\nitems:\n- metadata: {name: a}\n- metadata:\n    name: b\n    labels: {a: 1}", []string{"7 error type|Pod b"}},
-		"terminal":           {configMap(`"\e[2J"`) + `  labels: {"\e[2J": x}`, []string{`5 error key|\x1b[2J`}},
+		"terminal":           {configMap(`"\e[2J"`) + `  labels: {"\e[2J": x}`, []string{"4 error identity", `5 error key|\x1b[2J`}},
+
+		"role name":         {named("rbac.authorization.k8s.io/v1", "Role", "system:My_Role", ""), nil},
+		"namespace":         {configMap("a") + "  namespace: My.Shop", []string{`5 error identity|metadata.namespace|"my-shop"`}},
+		"ignored namespace": {named("v1", "Node", "a, namespace: My.Shop", ""), nil},
+		"long Deployment":   {named("apps/v1", "Deployment", strings.Repeat("a", 243), ""), []string{"3 warning identity|242"}},
+		"driver name":       {named("storage.k8s.io/v1", "CSIDriver", "Disk.example.com", ""), []string{"3 warning identity"}},
+
+		"repeated variable":           {pod("initContainers:\n      - env:\n        - name: A\n        - name: B\n        - name: A"), []string{`14 error duplicate|env[0]|name="A"|keep one entry`}},
+		"default protocol":            {object("v1", "Service", "spec: {ports: [{port: 53}, {port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}"), []string{`4 error duplicate|ports[2]|[port=53,protocol="TCP"]`}},
+		"custom finalizers":           {named("example.com/v1", "Widget", "a, finalizers: [a, a]", ""), []string{`3 error duplicate|[="a"]`}},
+		"custom list":                 {object("example.com/v1", "Rollout", "spec: {template: {spec: {containers: [{name: a}, {name: a}]}}}"), nil},
+		"template named like a field": {object("example.com/v1", "Widget", "spec: {topologyKey: {spec: {containers: []}}}"), nil},
+
+		"toleration operator":  {pod("tolerations: [{key: a, operator: Exist}]"), []string{"10 error value|Exists"}},
+		"numeric toleration":   {pod("tolerations: [{key: a, operator: Gt, value: '-5'}]"), []string{"10 warning value|1.35"}},
+		"toleration bound":     {pod("tolerations: [{key: a, operator: Lt, value: '05'}]"), []string{"10 warning value", "10 error value|whole number"}},
+		"negative bound":       {nodeTerm("matchExpressions: [{key: a, operator: Gt, values: ['-1']}]"), []string{"10 warning value"}},
+		"spread key":           {pod("topologySpreadConstraints: [{maxSkew: 1, topologyKey: a b, whenUnsatisfiable: DoNotSchedule}]"), []string{"10 warning key"}},
+		"null in the template": {deployment("app: web", "app: null", ""), []string{"7 warning type", "7 error selector-mismatch"}},
 	} {
 		findings := manifest.Check(read(t, c.text))
 		if len(findings) != len(c.want) {

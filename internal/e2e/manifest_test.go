@@ -362,7 +362,7 @@ func TestManifestLeavesAggregatedRulesToTheController(t *testing.T) {
 
 func TestManifestNamesARepeatedListEntry(t *testing.T) {
 	eachManifestEnv(t, func(e *manifestEnv) {
-		e.refuse(manifest.Options{}, manifest.RuleInvalid, []string{"app.yaml:13", `name="A"`, "keep one entry"},
+		e.refuse(manifest.Options{}, manifest.RuleDuplicate, []string{"app.yaml:13", `name="A"`, "keep one entry"},
 			manifestDeployment("env: [{name: A, value: a}, {name: A, value: b}]"))
 	})
 }

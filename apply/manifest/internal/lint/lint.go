@@ -3,9 +3,7 @@ package lint
 
 import (
 	"reflect"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -48,7 +46,9 @@ func (c *Checker) Check(o *object.Object) object.Findings {
 		return c.findings
 	}
 	c.checkName()
-	c.checkLabels()
+	c.checkNamespace()
+	c.checkRedefinition()
+	c.checkFields()
 	switch ref := o.Ref(); {
 	case ref.IsWorkload() || ref.Is("", "ReplicationController"):
 		c.checkTemplate(o.Object, nil)
@@ -71,6 +71,19 @@ func (c *Checker) warn(name string, path field.Path, message, fix string) {
 	c.findings = append(c.findings, c.o.Finding(name, path, message, fix).AsWarning())
 }
 
+// warnOnly runs check, and turns its findings into warnings that give the reason.
+// A wrong type stays an error, because no server can decode it.
+func (c *Checker) warnOnly(reason string, check func()) {
+	before := len(c.findings)
+	check()
+	for _, f := range c.findings[before:] {
+		if f.Rule != rule.Type && !f.IsWarning {
+			f.IsWarning = true
+			f.Message += "; " + reason
+		}
+	}
+}
+
 // checkRepeats reports a document's repeated keys, with its first object.
 func (c *Checker) checkRepeats() {
 	if c.o.Doc == nil || len(c.o.At) > 0 && !reflect.DeepEqual(c.o.At, field.Path{"items", 0}) {
@@ -86,21 +99,10 @@ func (c *Checker) checkRepeats() {
 	}
 }
 
-func (c *Checker) checkName() {
+// checkRedefinition reports an object that the batch has already defined otherwise.
+func (c *Checker) checkRedefinition() {
 	ref := c.o.Ref()
-	for _, key := range []string{"name", "namespace"} {
-		at := field.Path{"metadata", key}
-		value := field.Get(c.o.Object, at...)
-		if c.checkString(at, value) && value != nil {
-			if faults := path.IsValidPathSegmentName(value.(string)); faults != nil {
-				c.report(rule.Identity, at, strings.Join(faults, ", "), "rename it")
-			}
-		}
-	}
 	if ref.Name == "" {
-		if name := field.Get(c.o.Object, "metadata", "name"); name == nil || name == "" {
-			c.report(rule.Identity, field.Path{"metadata", "name"}, "is missing", "name the object; one with generateName can be created but not applied")
-		}
 		return
 	}
 	first, repeated := c.seen[ref]
@@ -108,24 +110,6 @@ func (c *Checker) checkName() {
 		c.seen[ref] = c.o
 	} else if !reflect.DeepEqual(first.Object, c.o.Object) {
 		c.report(rule.Duplicate, nil, "is defined differently at "+first.Source.String(), "remove or rename one of them")
-	}
-}
-
-// checkTemplate checks that a workload selects its own pods.
-func (c *Checker) checkTemplate(workload map[string]any, at field.Path) {
-	template := field.Map(workload, "spec", "template")
-	if template == nil {
-		return // a partial manifest; another manager has the rest
-	}
-	have := object.TemplateLabels(workload)
-	for _, r := range object.Requirements(object.SelectorOf(workload)) {
-		_, isString := have[r.Key()]
-		if r.Matches(have) || !isString && field.Has(field.Map(template, "metadata", "labels"), r.Key()) {
-			continue // a value that is no string has its own finding
-		}
-		c.report(rule.SelectorMismatch, at.Child("spec", "template", "metadata", "labels", r.Key()),
-			"the selector requires "+r.String()+", which the pod template does not satisfy",
-			"give the label the same value in both")
 	}
 }
 
