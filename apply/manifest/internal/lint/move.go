@@ -104,23 +104,16 @@ func (index templateIndex) widening(before, after *object.Object) string {
 	return ""
 }
 
-// annotate turns the labels with the given keys into annotations.
+// annotate turns the labels with the given keys into annotations, except those
+// that something in the batch reads as labels.
 func annotate(objects object.Objects, keys map[string]bool) {
 	for _, o := range objects {
-		field.Maps(o.Object, nil, func(at field.Path, m map[string]any) bool {
-			switch at.Name() {
-			case "matchLabels", "selector", "nodeSelector":
-				maps.DeleteFunc(keys, func(key string, _ bool) bool { return field.Has(m, key) })
-			}
-			if field.Has(m, "operator") {
-				delete(keys, field.String(m, "key"))
-			}
-			// The downward API reads a label into a variable or a file.
-			maps.DeleteFunc(keys, func(key string, _ bool) bool { return m["fieldPath"] == "metadata.labels['"+key+"']" })
-			return true
-		})
+		maps.DeleteFunc(keys, func(key string, _ bool) bool { return readsLabel(o, key) })
 	}
 	move := func(metadata map[string]any) {
+		if metadata["annotations"] != nil && field.Map(metadata, "annotations") == nil {
+			return // Check reports it, and replacing it would lose what it holds.
+		}
 		for key, value := range field.Map(metadata, "labels") {
 			if keys[key] && !field.Has(field.Map(metadata, "annotations"), key) {
 				field.Ensure(metadata, "annotations")[key] = value
