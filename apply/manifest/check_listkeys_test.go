@@ -72,9 +72,9 @@ func TestCheckKnowsEveryKeyedList(t *testing.T) {
 			want = append(want, m[1]+m[2])
 		}
 		for _, f := range manifest.Check(manifest.Objects{o}) {
-			// Validation refuses the repeats in allowedTopologies, and not the schema.
-			if f.Rule == manifest.RuleDuplicate && !strings.HasPrefix(f.Field, "allowedTopologies") {
-				m := finding.FindStringSubmatch(f.Message)
+			// Some repeats are refused by validation, and not by the schema.
+			isInSchema := !strings.HasPrefix(f.Field, "allowedTopologies") && !strings.HasPrefix(f.Field, "scheduling.tolerations")
+			if m := finding.FindStringSubmatch(f.Message); m != nil && isInSchema {
 				got = append(got, m[1]+m[2])
 			}
 		}

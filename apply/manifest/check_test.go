@@ -46,6 +46,7 @@ func TestCheckSuggestsANameThatPasses(t *testing.T) {
 		{"example.com/v1", "Service", "", "1.a", "a:b"},
 		{"apps/v1", "StatefulSet", "", long(52), long(53)},
 		{"apps/v1", "StatefulSet", "", "a-b", "a.b"},
+		{"scheduling.k8s.io/v1", "PriorityClass", "", "system-node-critical", "system-a"},
 		{"apps/v1", "DaemonSet", "", long(242), long(243)},
 		{"apps/v1", "Deployment", "", long(242), long(254)},
 		{"batch/v1", "CronJob", "", long(52), long(53)},

@@ -198,8 +198,9 @@ func (g *objectGenerator) podSpec() string {
 	case 9:
 		pod = g.oneOf(
 			"volumes: "+g.pair("{name: %s, configMap: {name: c%d}}", "a", "b"),
-			"initContainers: "+g.pair("{name: %s, image: i%d}", "a", "b"),
+			"initContainers: "+g.pair("{name: %s, image: i%d}", "a", "b", "c"),
 			"imagePullSecrets: "+g.pair("{name: %[1]s}", "a", "b"),
+			"imagePullSecrets: [{}, {}]",
 			"hostAliases: "+g.pair("{ip: %s, hostnames: [h%d]}", "192.0.2.1", "192.0.2.2"),
 			"tolerations: "+g.pair("{key: %[1]s}", "a", "b"),
 			"topologySpreadConstraints: "+g.pair("{maxSkew: 1%[2]d, topologyKey: a, whenUnsatisfiable: %[1]s}", "DoNotSchedule", "ScheduleAnyway"))
@@ -250,6 +251,7 @@ func (g *objectGenerator) object() string {
 		return g.oneOf(
 			object("v1", "ConfigMap", "x, finalizers: "+g.pair("example.com/%[1]s", "a", "b"), "data: {}"),
 			object("v1", "ConfigMap", "x, ownerReferences: "+g.pair("{apiVersion: v1, kind: Pod, uid: %s, name: p%d}", "a", "b"), "data: {}"),
+			object("node.k8s.io/v1", "RuntimeClass", "agreement", "handler: h, scheduling: {tolerations: "+g.pair("{key: %[1]s}", "a", "a, value: b")+"}"),
 			object("v1", "ServiceAccount", "x", g.oneOf("secrets: ", "imagePullSecrets: ")+g.pair("{name: %[1]s}", "a", "b")),
 			object("storage.k8s.io/v1", "CSIDriver", "agreement", "spec: {volumeLifecycleModes: "+g.pair("%[1]s", "Persistent", "Ephemeral")+"}"))
 	case 9:
@@ -329,7 +331,7 @@ func TestManifestCheckAgreesWithTheServer(t *testing.T) {
 // The objects are empty, so only what the server says about their names counts.
 func TestManifestCheckAgreesOnTheNamesOfEveryKind(t *testing.T) {
 	t.Parallel()
-	names := []string{"a", "1a", "a.b", "a..b", "a-", "Aa", "a_b", "a:b", strings.Repeat("a", 64), strings.Repeat("a", 254)}
+	names := []string{"a", "1a", "a.b", "a..b", "a-", "Aa", "a_b", "a:b", "system-a", strings.Repeat("a", 64), strings.Repeat("a", 254)}
 	// The names of these kinds follow from their spec, or are addresses.
 	skipped := []string{"APIService", "CustomResourceDefinition", "IPAddress"}
 	// Their controllers ask more of a name than the server does.

@@ -44,6 +44,9 @@ func (c *Checker) checkDeclaredField(n field.Node) {
 		return
 	}
 	c.checkListKeys(n)
+	if n.Type == reflect.TypeFor[corev1.PodSpec]() {
+		c.checkContainerNames(n)
+	}
 	// A metric's labels follow its monitoring system's rules.
 	if !slices.Contains(n.Path, any("metrics")) {
 		c.checkField(n)

@@ -24,7 +24,7 @@ func (c *Checker) checkListKeys(n field.Node) {
 	}
 	first := make(map[string]int, len(list))
 	for i, entry := range list {
-		key, ok := entryKey(entry, names)
+		key, ok := entryKey(entry, n.Type.Elem(), names)
 		if !ok {
 			continue
 		}
@@ -54,6 +54,10 @@ func keyFields(n field.Node) (names []string, isKeyed bool) {
 	case reflect.TypeFor[[]corev1.TopologySelectorLabelRequirement]():
 		return []string{"key"}, true
 	}
+	// A pod may repeat a toleration, but a RuntimeClass may not.
+	if n.Type == reflect.TypeFor[[]corev1.Toleration]() && n.Path[0] == "scheduling" {
+		return []string{"effect", "key", "operator", "value"}, true
+	}
 	if name := n.Tag.Get("patchMergeKey"); name != "" {
 		return []string{name}, true
 	}
@@ -82,7 +86,7 @@ func isUntaggedSet(n field.Node) bool {
 
 // entryKey spells an entry's key as the server does: [port=80,protocol="TCP"],
 // or [="a"] in a set. It reports false if the entry has no usable key.
-func entryKey(entry any, names []string) (string, bool) {
+func entryKey(entry any, t reflect.Type, names []string) (string, bool) {
 	if len(names) == 0 {
 		text, ok := spellScalar(entry)
 		return "[=" + text + "]", ok
@@ -90,8 +94,8 @@ func entryKey(entry any, names []string) (string, bool) {
 	pairs := make([]string, len(names))
 	for i, name := range names {
 		value := field.Get(entry, name)
-		if name == "protocol" && value == nil {
-			value = string(corev1.ProtocolTCP)
+		if value == nil {
+			value = keyDefault(t, name)
 		}
 		text, ok := spellScalar(value)
 		if !ok {
@@ -100,6 +104,36 @@ func entryKey(entry any, names []string) (string, bool) {
 		pairs[i] = name + "=" + text
 	}
 	return "[" + strings.Join(pairs, ",") + "]", true
+}
+
+// keyDefault returns what stands for a key field that an entry omits, or nil.
+func keyDefault(entry reflect.Type, name string) any {
+	switch {
+	case name == "protocol":
+		return string(corev1.ProtocolTCP)
+	case entry == reflect.TypeFor[corev1.LocalObjectReference](), entry == reflect.TypeFor[corev1.Toleration]():
+		return ""
+	}
+	return nil
+}
+
+// checkContainerNames reports an init container that is named like a container.
+// The two lists share one set of names.
+func (c *Checker) checkContainerNames(pod field.Node) {
+	initContainers := field.List(pod.Value, "initContainers")
+	if len(initContainers) == 0 {
+		return
+	}
+	taken := map[string]bool{}
+	for _, container := range field.List(pod.Value, "containers") {
+		taken[field.String(container, "name")] = true
+	}
+	for i, container := range initContainers {
+		if name := field.String(container, "name"); name != "" && taken[name] {
+			c.report(rule.Duplicate, pod.Path.Child("initContainers", i), "has the same key as one of the containers: [name="+quote(name)+"]",
+				"keep one entry with that key, and rename the other")
+		}
+	}
 }
 
 func spellScalar(value any) (string, bool) {

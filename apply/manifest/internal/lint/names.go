@@ -130,12 +130,20 @@ func (c *Checker) checkName() {
 		c.report(rule.Identity, at, "differs from the name that the spec gives it", "name it "+quote(want))
 		return
 	}
+	if c.o.Ref().Is("scheduling.k8s.io", "PriorityClass") && isReservedPriority(name) {
+		c.report(rule.Identity, at, `starts with "system-", which is reserved for the built-in classes`, renameFix("x-"+name, dnsSubdomain.maxLength))
+		return
+	}
 	required, advised := nameRuleOf(c.o), advisedNameRule(c.o.Ref())
 	if fault := required.fault(name); fault != "" {
 		c.report(rule.Identity, at, fault, renameFix(name, min(required.limit(), advised.limit())))
 	} else if fault := advised.fault(name); fault != "" {
 		c.warn(rule.Identity, at, fault+"; only some versions of Kubernetes insist on this", renameFix(name, advised.limit()))
 	}
+}
+
+func isReservedPriority(name string) bool {
+	return strings.HasPrefix(name, "system-") && name != "system-node-critical" && name != "system-cluster-critical"
 }
 
 // derivedName returns the only name that a CRD or an APIService can have. It is
