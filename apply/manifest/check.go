@@ -9,8 +9,8 @@ import (
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/migrate"
 )
 
-// Check returns what is wrong with a batch's names, labels, annotations and
-// selectors. It needs no cluster, and its time is linear in the input.
+// Check returns what is wrong with a batch's names, labels, annotations,
+// selectors, scheduling rules and list keys. It needs no cluster, and its time is linear in the input.
 //
 // In a built-in kind it looks wherever the API declares a label or a selector.
 // A custom resource gives such names its own meaning, so only its metadata is

@@ -5,8 +5,8 @@
 // line. [Check] finds bad labels and selectors with no cluster, and
 // [MoveVolatile] takes version labels out of selectors.
 //
-// A [Client] adds the cluster. [Client.Check] compares selectors with the live
-// ones, [Client.Apply] checks and dry-runs a batch before its first write, and
+// A [Client] adds the cluster. [Client.Check] finds immutable changes and
+// outages, [Client.Apply] checks and dry-runs a batch before its first write, and
 // [Client.Migrate] replaces an immutable selector while the pods keep running.
 //
 // Every fault is a [Finding]: a source, an object, a cause and a fix. None

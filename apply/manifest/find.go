@@ -19,7 +19,7 @@ type Predicate func(*Object) bool
 func (objects Objects) Find(predicates ...Predicate) Objects {
 	var found Objects
 	for _, o := range objects {
-		if !slices.ContainsFunc(predicates, func(p Predicate) bool { return !p(o) }) {
+		if o != nil && !slices.ContainsFunc(predicates, func(p Predicate) bool { return !p(o) }) {
 			found = append(found, o)
 		}
 	}

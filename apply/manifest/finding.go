@@ -24,10 +24,10 @@ type Rule string
 const (
 	RuleSyntax           Rule = rule.Syntax           // the input cannot be read, or not as it was meant
 	RuleIdentity         Rule = rule.Identity         // apiVersion, kind, name or namespace is unusable
-	RuleDuplicate        Rule = rule.Duplicate        // an object stands twice in the batch
+	RuleDuplicate        Rule = rule.Duplicate        // an object stands twice in the batch, or a key in a list
 	RuleKey              Rule = rule.Key              // an illegal label or annotation key
 	RuleValue            Rule = rule.Value            // an illegal label value or selector expression
-	RuleType             Rule = rule.Type             // a value that YAML does not read as a string
+	RuleType             Rule = rule.Type             // a value of the wrong type, such as a number for a string
 	RuleAnnotationSize   Rule = rule.AnnotationSize   // annotations over their budget
 	RuleSelectorMismatch Rule = rule.SelectorMismatch // a selector that misses its own template
 	RuleVolatile         Rule = rule.Volatile         // a label that changes, where it must not

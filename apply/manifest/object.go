@@ -47,7 +47,7 @@ type Ref struct {
 func (r Ref) String() string { return object.Ref(r).String() }
 
 // Ref returns the object's name.
-func (o *Object) Ref() Ref { return Ref(object.RefOf(o.Object)) }
+func (o *Object) Ref() Ref { return Ref(object.RefOf(o.inner().Object)) }
 
 // inner returns the object as the inner packages take it. It is not a copy.
 func (o *Object) inner() *object.Object {
@@ -73,7 +73,7 @@ func objectOf(o *object.Object) *Object {
 // WriteYAML writes the objects as a multi-document stream. Comments are not kept.
 func (objects Objects) WriteYAML(w io.Writer) error {
 	for _, o := range objects {
-		text, err := yaml.Marshal(o.Object)
+		text, err := yaml.Marshal(o.inner().Object)
 		if err == nil {
 			_, err = fmt.Fprintf(w, "---\n%s", text)
 		}

@@ -11,7 +11,7 @@ const (
 	// ToLabels leaves it a plain label, which nothing immutable depends on.
 	ToLabels Destination = iota
 	// ToAnnotations turns it into an annotation on every object and template,
-	// unless some other selector in the batch still uses its key.
+	// unless something in the batch may still read it as a label.
 	ToAnnotations
 )
 

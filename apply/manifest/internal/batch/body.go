@@ -22,11 +22,12 @@ func requestBody(o *object.Object, walker *field.Walker) map[string]any {
 		delete(metadata, key)
 	}
 	delete(field.Map(metadata, "annotations"), corev1.LastAppliedConfigAnnotation)
-	if ref := o.Ref(); ref.IsCRD() || o.GoType() != nil && !ref.Is("", "Node") {
+	if ref := o.Ref(); ref.IsCRD() || (o.GoType() != nil && !ref.Is("", "Node")) {
 		delete(body, "status") // the server ignores it, but 1.18 still finds conflicts in it
 	}
 	for _, key := range []string{"labels", "annotations"} {
-		if fillNulls(metadata[key]); len(field.Map(metadata, key)) == 0 {
+		fillNulls(metadata[key])
+		if len(field.Map(metadata, key)) == 0 {
 			delete(metadata, key) // some servers write on every apply of an empty map
 		}
 	}

@@ -86,7 +86,8 @@ func (c *Checker) warnOnly(reason string, check func()) {
 
 // checkRepeats reports a document's repeated keys, with its first object.
 func (c *Checker) checkRepeats() {
-	if c.o.Doc == nil || len(c.o.At) > 0 && !reflect.DeepEqual(c.o.At, field.Path{"items", 0}) {
+	isFirst := len(c.o.At) == 0 || reflect.DeepEqual(c.o.At, field.Path{"items", 0})
+	if c.o.Doc == nil || !isFirst {
 		return
 	}
 	for _, r := range c.o.Doc.Repeats {
@@ -123,7 +124,7 @@ func CheckType(o *object.Object) *object.Finding {
 		return &object.Finding{Rule: rule.Identity, Source: o.Source, Message: "kind is missing", Fix: fix}
 	}
 	gv, err := schema.ParseGroupVersion(o.GetAPIVersion())
-	if err != nil || validation.IsDNS1123Label(gv.Version) != nil || gv.Group != "" && validation.IsDNS1123Subdomain(gv.Group) != nil {
+	if err != nil || validation.IsDNS1123Label(gv.Version) != nil || (gv.Group != "" && validation.IsDNS1123Subdomain(gv.Group) != nil) {
 		return &object.Finding{Rule: rule.Identity, Source: o.Source, Message: "apiVersion is missing or malformed", Fix: fix}
 	}
 	return nil

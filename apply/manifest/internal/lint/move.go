@@ -11,7 +11,6 @@ import (
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
-	"github.com/kubemeta/kubemeta/labels"
 )
 
 // MoveVolatile is described in package manifest.
@@ -51,35 +50,26 @@ func removeUses(o *object.Object, uses []volatileUse) {
 	}
 }
 
-// A templateIndex finds the objects that make pods by a stable label of those pods.
-type templateIndex map[[2]string][]podSource
+// A templateIndex finds the objects that make pods by the labels of those pods.
+type templateIndex struct{ object.Index[podSource] }
 
 type podSource struct {
 	ref    object.Ref
 	labels k8slabels.Set
 }
 
-func indexTemplates(objects object.Objects) templateIndex {
-	index := templateIndex{}
+func indexTemplates(objects object.Objects) *templateIndex {
+	index := &templateIndex{}
 	for _, o := range objects {
-		pods := podSource{o.Ref(), object.TemplateLabels(o.Object)}
-		if pods.ref.Is("", "Pod") {
-			pods.labels = object.OwnLabels(o.Object)
-		} else if pods.ref.Is("batch", "CronJob") {
-			pods.labels = object.TemplateLabels(field.Map(o.Object, "spec", "jobTemplate"))
-		}
-		index[[2]string{}] = append(index[[2]string{}], pods)
-		for key, value := range pods.labels {
-			if !labels.IsVolatile(key) {
-				index[[2]string{key, value}] = append(index[[2]string{key, value}], pods)
-			}
+		if set := object.OwnLabels(field.Map(o.Object, o.Ref().TemplatePath()...)); len(set) > 0 {
+			index.Add(set, podSource{o.Ref(), set})
 		}
 	}
 	return index
 }
 
 // widening says why the selector of after is too wide to replace that of before.
-func (index templateIndex) widening(before, after *object.Object) string {
+func (index *templateIndex) widening(before, after *object.Object) string {
 	was, now := object.SelectorOf(before.Object), object.SelectorOf(after.Object)
 	if was == nil || object.SelectorChanges(was, now) == "" {
 		return ""
@@ -87,17 +77,10 @@ func (index templateIndex) widening(before, after *object.Object) string {
 	if now == nil || now.Empty() {
 		return "the selector has no other label"
 	}
-	candidates := index[[2]string{}]
-	for _, r := range object.Requirements(now) {
-		value, ok := now.RequiresExactMatch(r.Key())
-		if list := index[[2]string{r.Key(), value}]; ok && len(list) < len(candidates) {
-			candidates = list
-		}
-	}
-	for _, pods := range candidates {
+	for pods := range index.Matching(now) {
 		// An object with no namespace may land in any.
 		near := pods.ref.Namespace == before.GetNamespace() || pods.ref.Namespace == "" || before.GetNamespace() == ""
-		if near && len(pods.labels) > 0 && now.Matches(pods.labels) && !was.Matches(pods.labels) {
+		if near && !was.Matches(pods.labels) {
 			return "without it the selector also matches the pods of " + pods.ref.String()
 		}
 	}

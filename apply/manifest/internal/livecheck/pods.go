@@ -50,17 +50,6 @@ func makesPods(ref object.Ref) bool {
 	return ref.IsWorkload() || ref.Is("", "ReplicationController") || ref.Is("batch", "CronJob") || ref.Is("", "Pod")
 }
 
-// templatePath leads to what the object's pods are made from.
-func templatePath(ref object.Ref) field.Path {
-	switch ref.Kind {
-	case "Pod":
-		return nil
-	case "CronJob":
-		return field.Path{"spec", "jobTemplate", "spec", "template"}
-	}
-	return field.Path{"spec", "template"}
-}
-
 // A source is an object of the batch that makes pods, or is one.
 type source struct {
 	*batch.Item
@@ -69,7 +58,7 @@ type source struct {
 }
 
 func (c *checker) sourceOf(it *batch.Item) (*source, error) {
-	at := templatePath(it.Ref)
+	at := it.Ref.TemplatePath()
 	s := &source{Item: it, before: shapeOf(field.Map(it.Live, at...)), after: shapeOf(field.Map(it.Body, at...))}
 	if it.Live == nil || s.before.equal(s.after) {
 		return s, nil
@@ -81,7 +70,7 @@ func (c *checker) sourceOf(it *batch.Item) (*source, error) {
 	return s, err
 }
 
-func (s *source) labelsPath() field.Path { return templatePath(s.Ref).Child("metadata", "labels") }
+func (s *source) labelsPath() field.Path { return s.Ref.TemplatePath().Child("metadata", "labels") }
 
 // keepsRunning reports whether the source has pods for a Service to rely on.
 func (s *source) keepsRunning() bool {

@@ -221,7 +221,7 @@ func (s Shift) finding() *object.Finding {
 	default:
 		effect = "lose these pods in " + s.Part + ", and no longer allow their traffic"
 	}
-	f := s.Item.Finding(rule.NetworkPolicy, templatePath(s.Item.Ref).Child("metadata", "labels"), "the NetworkPolicy "+s.PolicyName()+" would "+effect,
+	f := s.Item.Finding(rule.NetworkPolicy, s.Item.Ref.TemplatePath().Child("metadata", "labels"), "the NetworkPolicy "+s.PolicyName()+" would "+effect,
 		"keep the labels that the policy selects on, or first make it select old and new pods alike; if this is meant, use --allow-service-outage")
 	if s.Gains && (s.Part != ownPods || s.IsEdited) {
 		f.IsWarning, f.Fix = true, "if that is not meant, use a label that the policy does not select on"

@@ -204,7 +204,7 @@ func (s *service) rolloutOutage(t target, by *source) *object.Finding {
 	message := fmt.Sprintf("the selector %s misses the new pod template of %s, so the rollout would leave the Service %s no pod", s.now, by.Ref, s.name)
 	fix := "keep the labels that the Service selects on, or first make it select on ones that old and new pods share"
 	if t.now != (port{}) {
-		at, atService = templatePath(by.Ref).Child("spec", "containers"), field.Path{"spec", "ports"}
+		at, atService = by.Ref.TemplatePath().Child("spec", "containers"), field.Path{"spec", "ports"}
 		message = fmt.Sprintf("the new pod template of %s has no port named %q, so the rollout would leave that port of the Service %s no pod", by.Ref, t.now.name, s.name)
 		fix = "keep the port's name, or give the Service's targetPort as a number"
 	}

@@ -52,7 +52,8 @@ func Content(object map[string]any) map[string]any {
 	}
 	annotations := maps.Clone(field.Map(metadata, "annotations"))
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	if delete(metadata, "annotations"); len(annotations) > 0 {
+	delete(metadata, "annotations")
+	if len(annotations) > 0 {
 		metadata["annotations"] = annotations
 	}
 	return object

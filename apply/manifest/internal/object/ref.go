@@ -2,6 +2,8 @@ package object
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
 )
 
 // A Ref names an object, whatever its API version.
@@ -43,4 +45,15 @@ func (r Ref) IsMigratable() bool {
 // IsWorkload reports whether the kind has an immutable selector and a pod template.
 func (r Ref) IsWorkload() bool {
 	return r.IsMigratable() || r.Is("apps", "ReplicaSet") || r.Is("batch", "Job")
+}
+
+// TemplatePath leads to what the object's pods are made from, which for a Pod is itself.
+func (r Ref) TemplatePath() field.Path {
+	switch {
+	case r.Is("", "Pod"):
+		return nil
+	case r.Is("batch", "CronJob"):
+		return field.Path{"spec", "jobTemplate", "spec", "template"}
+	}
+	return field.Path{"spec", "template"}
 }

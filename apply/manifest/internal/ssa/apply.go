@@ -2,9 +2,9 @@
 // and then written in stages.
 //
 // dryrun.go has the server judge each object, prerequisites.go says what has to
-// be written before it can, and write.go writes. removals.go makes up for what
-// server-side apply fails to remove, and unchanged.go keeps an object that would
-// not change from blocking the others.
+// be written before it can, and write.go writes. ownership.go settles whose fields
+// are whose, removals.go makes up for what server-side apply fails to remove, and
+// unchanged.go keeps an object that would not change from blocking the others.
 package ssa
 
 import (

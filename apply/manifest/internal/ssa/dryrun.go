@@ -12,22 +12,11 @@ import (
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/livecheck"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
-	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
 
 // settleTime is how long the server's caches may lag behind a prerequisite.
 const settleTime = 5 * time.Second
-
-// A verdict is the answer to one item's dry run.
-type verdict struct {
-	after    map[string]any // the object as it would be
-	unknown  []field.Path   // fields that had to be left out
-	warnings []string
-	err      error
-}
 
 // dryRunAll has the server judge every item that it can, and notes what the others wait for.
 func (r *Run) dryRunAll(ctx context.Context) error {
@@ -150,66 +139,6 @@ func (r *Run) dryRunSettled(ctx context.Context, it *item, written []*item, sett
 	return v
 }
 
-// accept turns a verdict into the item's outcome and findings.
-func (r *Run) accept(it *item, v verdict) error {
-	r.Report(it.Item, batch.ServerWarnings(it.Item, v.warnings)...)
-	for _, path := range v.unknown {
-		f := it.Finding(rule.UnknownField, path, "unknown field", "correct its name or indentation, or remove it; --validate=warn drops unknown fields")
-		if r.Options.DropUnknownFields {
-			f.IsWarning, f.Message, f.Fix = true, "unknown field, left out", "correct its name or indentation, or remove it"
-		}
-		r.Report(it.Item, f)
-		delete(field.Map(it.Body, path[:len(path)-1]...), path.Name())
-		delete(field.Map(it.request(), path[:len(path)-1]...), path.Name())
-	}
-	if v.err != nil {
-		return r.refuse(it, v.err)
-	}
-	if object.IsDeleting(it.Live) {
-		r.Report(it.Item, it.Finding(rule.Server, nil, "is being deleted", "apply again once it is gone").AsWarning())
-	}
-	before, after := object.Content(it.Live), object.Content(v.after)
-	it.outcome, it.changed, it.pending = Created, nil, true
-	if it.Live != nil {
-		it.outcome, it.changed = Changed, changedFields(before, after)
-		if len(it.changed) == 0 {
-			// Ownership alone is worth a write: without it, a key could never be removed.
-			it.outcome = Unchanged
-			it.pending = it.needsPreparing() || it.rewrite || r.ownershipChanges(it, v.after)
-		}
-	}
-	r.reportKeptFields(it)
-	it.removed = nil
-	if it.outcome == Changed {
-		removed, err := r.removedFields(it, before, after)
-		if err != nil {
-			return err
-		}
-		it.removed = removed
-	}
-	it.diff = ""
-	if r.Options.Diff && it.outcome != Unchanged {
-		it.diff = it.diffOf(before, after)
-	}
-	return nil
-}
-
-// refuse is Fail that names the immutable field where the server names only its parent.
-func (r *Run) refuse(it *item, err error) error {
-	var findings object.Findings
-	if batch.IsImmutable(err) {
-		findings, _ = livecheck.FrozenFields(r.Batch, it.Item, true) // failing that, the server's words will do
-	}
-	if findings == nil {
-		return r.Fail(it.Item, err)
-	}
-	for _, f := range findings {
-		f.Err = err
-	}
-	r.Report(it.Item, findings...)
-	return nil
-}
-
 // dryRun asks the server what applying the item would do.
 func (r *Run) dryRun(ctx context.Context, it *item) (v verdict) {
 	if it.ReadErr != nil {
@@ -237,11 +166,4 @@ func (r *Run) dryRun(ctx context.Context, it *item) (v verdict) {
 		r.foreseeRemovals(ctx, it, &v)
 	}
 	return v
-}
-
-func (v *verdict) settle(reply api.Reply, err error) {
-	v.after, v.warnings, v.err = nil, reply.Warnings, err
-	if err == nil {
-		v.after, v.err = reply.Object()
-	}
 }

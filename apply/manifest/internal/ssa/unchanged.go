@@ -34,9 +34,11 @@ func (r *Run) excuseUnchanged(ctx context.Context) error {
 	for _, it := range faulty {
 		if r.likeness(it) == same {
 			it.outcome, it.isExcused = Unchanged, true
-			for _, f := range it.Findings {
-				f.IsWarning = true
-			}
+		}
+		for _, f := range it.Findings {
+			// An object that exists cannot be renamed, and may well work under its name.
+			isLiveName := it.Live != nil && f.Field == "metadata.name"
+			f.IsWarning = f.IsWarning || it.isExcused || isLiveName
 		}
 	}
 	return nil

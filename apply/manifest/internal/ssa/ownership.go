@@ -1,0 +1,124 @@
+package ssa
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/ownership"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
+)
+
+// planOwnership sets the item's plan, or nil if nobody else has written the object.
+func (r *Run) planOwnership(ctx context.Context, it *item) (err error) {
+	it.plan = nil
+	if err := r.trackFields(ctx, it); err != nil {
+		return err
+	}
+	if !r.Applier(it.Item).IsSoleWriter(it.Live) {
+		it.plan, err = r.Applier(it.Item).Plan(it.Live, it.Body)
+	}
+	return err
+}
+
+// trackFields fills in the managedFields of a live object that has none. An
+// apply of nothing shows them.
+func (r *Run) trackFields(ctx context.Context, it *item) error {
+	metadata := field.Map(it.Live, "metadata")
+	if metadata == nil || metadata["managedFields"] != nil {
+		return nil
+	}
+	stub := map[string]any{"apiVersion": it.GetAPIVersion(), "kind": it.Ref.Kind, "metadata": map[string]any{"name": it.Ref.Name}}
+	if it.Ref.Namespace != "" {
+		field.Map(stub, "metadata")["namespace"] = it.Ref.Namespace
+	}
+	if reflect.DeepEqual(stub, it.Body) && ownership.LastApplied(it.Live) == "" {
+		return nil // the manifest can neither change nor remove anything
+	}
+	tracked, err := decoded(r.API.Patch(ctx, it.Address, types.ApplyPatchType, stub, api.Options{Manager: r.Options.FieldManager, DryRun: true, Brief: true}))
+	if err == nil {
+		metadata["managedFields"] = field.Get(tracked, "metadata", "managedFields")
+	}
+	return err
+}
+
+// request returns the body to apply.
+func (it *item) request() map[string]any {
+	if it.plan != nil {
+		return it.plan.Body()
+	}
+	return it.Body
+}
+
+// needsPreparing reports whether the server's apply gives the wrong answer until
+// fields have changed hands or a shared map has been written.
+func (it *item) needsPreparing() bool { return it.plan != nil && (it.plan.Takes || it.plan.Merges) }
+
+// ownershipConflicts corrects the conflicts of a dry-run apply by the item's plan.
+func (it *item) ownershipConflicts(err error) error {
+	if it.plan == nil {
+		return err
+	}
+	var causes []metav1.StatusCause
+	for _, c := range it.plan.Conflicts {
+		causes = append(causes, metav1.StatusCause{Type: metav1.CauseTypeFieldManagerConflict, Field: c.Field, Message: fmt.Sprintf("conflict with %q", c.Manager)})
+	}
+	switch {
+	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
+		isOpen := it.plan.OpenConflicts()
+		for _, cause := range batch.CausesOf(err) {
+			if isOpen(ownership.Conflict{Field: cause.Field, Manager: batch.ConflictManager(cause)}) {
+				causes = append(causes, cause)
+			}
+		}
+	case !apierrors.IsInvalid(err) || causes == nil:
+		return err // the fields can stay side by side after all
+	}
+	if causes == nil {
+		return nil
+	}
+	return apierrors.NewApplyConflict(causes, batch.StatusOf(err).Message)
+}
+
+// reportKeptFields warns of what stays although the user may expect it to go.
+func (r *Run) reportKeptFields(it *item) {
+	if it.plan == nil {
+		return
+	}
+	for _, at := range it.plan.Lingering {
+		r.Report(it.Item, it.Finding(rule.Kept, at, "has left the manifest but stays, as it would with kubectl apply",
+			"to remove it, apply once with it and once without").AsWarning())
+	}
+	for _, manager := range it.plan.Unclaimed {
+		r.Report(it.Item, it.Finding(rule.Kept, nil, fmt.Sprintf("the fields of the manager %q stay, because only the first apply inherits", manager),
+			"leave out --inherit-from; to remove a field, apply once with it and once without, or use kubectl edit").AsWarning())
+	}
+}
+
+// removedFields returns the paths of what the apply takes out of the live object.
+func (r *Run) removedFields(it *item, before, after map[string]any) ([]string, error) {
+	plan, err := r.Applier(it.Item).Plan(it.Live, it.Body)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Removed(before, after), nil
+}
+
+func decoded(reply api.Reply, err error) (map[string]any, error) {
+	if err != nil {
+		return nil, err
+	}
+	return reply.Object()
+}
+
+// ownershipChanges reports whether an apply with that result changes which fields are ours.
+func (r *Run) ownershipChanges(it *item, after map[string]any) bool {
+	return !reflect.DeepEqual(ownership.AppliedFields(it.Live, r.Options.FieldManager), ownership.AppliedFields(after, r.Options.FieldManager))
+}
