@@ -53,6 +53,7 @@ func twinKinds() []twinKind {
 		})},
 		{"{apiVersion: NS.example.com/v1, kind: Widget, spec: {match: '!='}}", slices.Concat(metadata, []string{
 			"spec: {size: @}", "spec: {tags: {a: v@}}", "spec: {tags: {b: v@}}", "spec: {parts: [{name: v@}]}",
+			"spec: {values: {db: {host: v@}}}", "spec: {values: {db: {tls: v@}}}", "spec: {values: {top: v@}}",
 		})},
 	}
 }
@@ -68,7 +69,7 @@ func TestManifestKeepsAndRemovesWhatKubectlDoes(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			e := newManifestEnv(t, harness.Shared(t, version))
-			e.apply(manifest.Options{}, "1 created", manifestCRD(""))
+			e.apply(manifest.Options{}, "1 created", manifestCRD("values: {type: object, x-kubernetes-preserve-unknown-fields: true}"))
 			kept, removed := 0, 0
 			for seed := range histories {
 				t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {

@@ -35,6 +35,11 @@ func TestManifestNamesAChangedJobTemplate(t *testing.T) {
 	eachManifestEnv(t, func(e *manifestEnv) {
 		const rest = "env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}], resources: {limits: {cpu: 0.5, memory: 1024Mi}}"
 		e.accept(manifestJob("dnsPolicy: ClusterFirst, ", "image: 'i:1', imagePullPolicy: IfNotPresent, "+rest))
+		if e.c.Minor >= 26 {
+			tolerant := strings.Replace(manifestJob("", "image: i"), "{name: j}", "{name: tolerant}", 1) + "\n  podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}"
+			e.accept(tolerant)
+			e.accept(tolerant)
+		}
 		// Spelling and defaults are no change.
 		e.accept(manifestJob("", "image: 'i:1', "+strings.NewReplacer("0.5", "500m", "1024Mi", "1Gi").Replace(rest)))
 

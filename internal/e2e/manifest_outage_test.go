@@ -81,7 +81,15 @@ func TestManifestSeesANamedPortLoseItsPods(t *testing.T) {
 		e.refuseBoth(manifest.RuleServiceOutage, []string{`no port named "http"`}, renamed, service("http"))
 		e.refuseBoth(manifest.RuleServiceOutage, []string{`no port named "http"`}, manifestDeployment(""))
 		e.refuseBoth(manifest.RuleServiceOutage, []string{`named "web"`, "as a number"}, renamed, service("web"))
-		e.accept(renamed, service("80"))
+		e.refuseBoth(manifest.RuleServiceOutage, []string{`named "htp"`}, strings.Replace(service("htp"), "port: 80", "name: new, port: 81", 1))
+
+		policy := func(port, from string) string {
+			return manifestPolicy("{podSelector: {}, ingress: [{ports: [{port: " + port + "}], from: [{podSelector: {matchLabels: {app: " + from + "}}}]}]}")
+		}
+		e.accept(service("80"), policy("http", "web"))
+		e.refuseBoth(manifest.RuleNetworkPolicy, []string{`the port "http"`}, renamed)
+		e.wantWarning(e.check(policy("http", "wbe")), manifest.RuleNetworkPolicy, "lose 1 of its 1 pod")
+		e.apply(manifest.Options{}, "2 changed", renamed, policy("80", "web"))
 	})
 }
 
@@ -102,10 +110,12 @@ func TestManifestSeesANetworkPolicyGainOrLosePods(t *testing.T) {
 		other := &manifestEnv{e.T, e.c, e.user, e.c.Namespace(e)}
 		other.create("other", manifestPolicy(fmt.Sprintf(`{podSelector: {}, ingress: [
   {from: [{namespaceSelector: {matchLabels: {team: %[1]s}}, podSelector: {matchLabels: {tier: c}}}]},
-  {from: [{namespaceSelector: {matchLabels: {team: %[1]s}}, podSelector: {matchLabels: {db: ok}}}]},
+  {from: [{namespaceSelector: {matchLabels: {team: %[1]s}}, podSelector: {matchLabels: {tier: e}}}]},
+  {from: [{namespaceSelector: {matchLabels: {team: %[1]s}}, podSelector: {matchLabels: {db: ok}}}], ports: [{port: 5432}]},
   {from: [{podSelector: {matchLabels: {local: ok}}}]}]}`, e.ns)))
-		e.refuseBoth(manifest.RuleNetworkPolicy, []string{other.ns + "/guard would lose these pods in ingress[0]"}, manifestTiered("tier: d"))
-		e.wantWarning(e.check(manifestTiered("tier: c, db: ok")), manifest.RuleNetworkPolicy, "gain these pods in ingress[1]")
-		e.accept(manifestTiered("tier: c, local: ok"))
+		e.refuseBoth(manifest.RuleNetworkPolicy, []string{other.ns + "/guard would lose these pods in an ingress rule"}, manifestTiered("tier: d"))
+		e.accept(manifestTiered("tier: e, local: ok"))
+		e.apply(manifest.Options{AllowServiceOutage: true}, "1 changed", manifestTiered("tier: d"))
+		e.wantWarning(e.check(manifestTiered("tier: d, db: ok")), manifest.RuleNetworkPolicy, "gain these pods in an ingress rule")
 	})
 }

@@ -60,6 +60,13 @@ func TestManifestKeepsOtherPeoplesFields(t *testing.T) {
 		space := "apiVersion: v1\nkind: Namespace\nmetadata: {name: NS-pay"
 		e.kubectl(space+", labels: {pod-security.kubernetes.io/enforce: restricted}}", "create")
 		e.apply(manifest.Options{}, "1 unchanged", space+"}")
+		// That was the first apply, although it has left our manager no field.
+		e.kubectl(space+", labels: {later: x}}", "apply")
+		before := e.writes()
+		e.apply(manifest.Options{}, "1 unchanged", space+"}")
+		if n := e.writes() - before; n != 0 {
+			e.Errorf("%d writes for an unchanged Namespace", n)
+		}
 	})
 }
 
@@ -126,11 +133,70 @@ func TestManifestKeepsOthersKeysInAnAtomicMap(t *testing.T) {
 		web := func(selector string) string { return manifestDeployment("\n      nodeSelector: {" + selector + "}") }
 		e.kubectl(web("zone: a, old: x"), "apply")
 		e.kubectl(web(""), "patch", "-p", `{"spec":{"template":{"spec":{"nodeSelector":{"disk":"ssd"}}}}}`)
-		for _, zone := range []string{"b", "b", "c"} {
+		for _, zone := range []string{"a", "b", "b", "c"} {
 			e.apply(manifest.Options{}, "0 failed", web("zone: "+zone))
 			e.wantField(web(""), "spec.template.spec.nodeSelector", "{disk: ssd, zone: "+zone+"}")
 		}
+		if findings := e.apply(manifest.Options{}, "1 unchanged", web("zone: c")).Findings(); e.c.Minor >= 22 {
+			e.wantWarning(findings, manifest.RuleKept, "nodeSelector: keeps disk")
+		}
 		e.apply(manifest.Options{}, "1 unchanged", web("zone: c, disk: ssd"))
 		e.apply(manifest.Options{}, "1 field removed", web("zone: c"))
+
+		// The whole map leaves the manifest.
+		e.kubectl(web(""), "delete")
+		e.kubectl(web("zone: a"), "apply")
+		e.kubectl(web(""), "patch", "-p", `{"spec":{"template":{"spec":{"nodeSelector":{"disk":"ssd"}}}}}`)
+		for range 2 {
+			e.apply(manifest.Options{}, "0 failed", manifestDeployment(""))
+			e.wantField(web(""), "spec.template.spec.nodeSelector", "{disk: ssd}")
+		}
+	})
+}
+
+func TestManifestSaysHowToDropAnothersKeyFromASelector(t *testing.T) {
+	eachManifestEnv(t, func(e *manifestEnv) {
+		e.accept(manifestTiered("tier: a"), manifestPod("app: web, tier: a", ""))
+		e.kubectl(manifestService("app: web, tier: a"), "create")
+		docs := []string{manifestTiered("tier: b"), manifestService("app: web")}
+		const patch = `{"spec":{"selector":{"tier":null}}}`
+		e.refuse(manifest.Options{}, manifest.RuleServiceOutage, []string{"kubectl patch service/web -n " + e.ns + " -p '" + patch}, docs...)
+		e.kubectl(docs[1], "patch", "-p", patch)
+		e.accept(docs...)
+	})
+}
+
+func TestManifestKeepsOthersFieldsWhereThereIsNoSchema(t *testing.T) {
+	eachManifestEnv(t, func(e *manifestEnv) {
+		if e.c.Minor < 22 {
+			e.Skip("this server treats such maps as atomic")
+		}
+		e.apply(manifest.Options{}, "1 created", manifestCRD("values: {type: object, x-kubernetes-preserve-unknown-fields: true}"))
+		for name, first := range map[string]func(string){
+			"kubectl": func(doc string) { e.kubectl(doc, "apply") },
+			"ours":    func(doc string) { e.apply(manifest.Options{}, "1 created", doc) },
+		} {
+			widget := func(values string) string {
+				return strings.Replace(manifestWidget("values: {"+values+"}"), "{name: w}", "{name: "+name+"}", 1)
+			}
+			first(widget("db: {host: h}, b: 1"))
+			e.patch("other", widget(""), `{"spec":{"values":{"db":{"tls":true}}}}`)
+			e.apply(manifest.Options{}, "1 field removed", widget("b: 1"))
+			e.wantField(widget(""), "spec.values", "{b: 1, db: {tls: true}}")
+		}
+	})
+}
+
+func TestManifestReportsWhatLeavesAnAtomicList(t *testing.T) {
+	eachManifestEnv(t, func(e *manifestEnv) {
+		web := func(args, tolerations string) string {
+			return manifestDeployment("args: [" + args + "]\n      tolerations: [" + tolerations + "]")
+		}
+		e.apply(manifest.Options{}, "1 created", web("v1, x1, z", "{key: a, value: a}, {key: b, value: b, effect: NoSchedule}"))
+		got := e.apply(manifest.Options{}, "1 changed", web("v2, x2", "{key: b, value: c}")).Results[0].Removed
+		const pod = "spec.template.spec."
+		if want := []string{pod + "containers[name=web].args[2]", pod + "tolerations[0]", pod + "tolerations[1].effect"}; !slices.Equal(got, want) {
+			e.Errorf("removed %q, want %q", got, want)
+		}
 	})
 }

@@ -84,8 +84,8 @@ func TestManifestUnchangedObjectBlocksNothing(t *testing.T) {
 	eachManifestEnv(t, func(e *manifestEnv) {
 		docs := []string{
 			manifestDeployment("env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]\n        resources: {limits: {cpu: 0.5}}"),
-			manifestClaims("a: b", "1024Mi"), manifestService("app: web"), manifestSecret("stringData: {a: b}"), manifestPolicy("{podSelector: {}, ingress: [{ports: [{port: 80}]}]}"),
-			"apiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\nmetadata: {name: r}\nroleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}\nsubjects: [{kind: User, name: u}]",
+			manifestClaims("a: b", "1024Mi"), strings.Replace(manifestService("app: web"), "None", `""`, 1), manifestSecret("stringData: {a: b}"), manifestPolicy("{podSelector: {}, ingress: [{ports: [{port: 80}]}]}"),
+			"apiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\nmetadata: {name: r}\nroleRef: {kind: ClusterRole, name: view}\nsubjects: [{kind: User, name: u}]",
 		}
 		e.apply(manifest.Options{}, "6 created", docs...)
 		// The server takes this by a plain create, but could never apply it.
@@ -96,6 +96,14 @@ func TestManifestUnchangedObjectBlocksNothing(t *testing.T) {
 		report := e.apply(manifest.Options{}, "1 created, 0 changed, 7 unchanged", append(docs, repeated, manifestConfigMap("c", ""))...)
 		if got := report.Findings(); len(got) != 7 {
 			e.Errorf("findings = %v, want a warning for each unchanged object", got)
+		}
+
+		// Only the server knows this kind's defaults, so it goes last and fails then.
+		limits := "apiVersion: v1\nkind: LimitRange\nmetadata: {name: l}\nspec: {limits: [{type: Container, max: {cpu: '1'}}]}"
+		e.create("other", limits)
+		report, err := e.client(e.user.Config, manifest.Options{}).Apply(e.Context(), e.load(limits, manifestConfigMap("d", "")))
+		if got := report.Summary.String(); got != "1 created, 0 changed, 0 unchanged, 1 failed" {
+			e.Errorf("%s: %v", got, err)
 		}
 	})
 }

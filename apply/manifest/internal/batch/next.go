@@ -68,7 +68,8 @@ func differences(found []Difference, at field.Path, live, next any) []Difference
 		both := maps.Clone(liveMap)
 		maps.Copy(both, nextMap)
 		for _, key := range field.Keys(both) {
-			if nextMap[key] != nil || !isDefault(at, key, liveMap[key], nextMap) {
+			isUnset := nextMap[key] == nil || nextMap[key] == ""
+			if !isUnset || !isDefault(at, key, liveMap[key], nextMap) {
 				found = differences(found, at.Child(key), liveMap[key], nextMap[key])
 			}
 		}
@@ -99,8 +100,12 @@ func isDefault(at field.Path, key string, value any, in map[string]any) bool {
 	}
 	isClaimTemplate := len(at) == 3 && at[1] == "volumeClaimTemplates"
 	switch key {
-	case "status", "kind":
+	case "status":
+		return isClaimTemplate || value == "True" // a Job's pod condition
+	case "kind":
 		return isClaimTemplate
+	case "clusterIP":
+		return value != "None" // the server keeps the address
 	case "phase":
 		return at.Name() == "status" && value == "Pending"
 	case "serviceAccount", "serviceAccountName": // each is a copy of the other

@@ -79,7 +79,7 @@ func (b *Batch) Read(ctx context.Context, it *Item) error {
 
 func (b *Batch) setLive(it *Item, live map[string]any) {
 	it.ReadErr = nil
-	it.Live, it.First = live, ownership.AppliedFields(live, b.Options.FieldManager) == nil
+	it.Live, it.First = live, !ownership.HasApplied(live, b.Options.FieldManager)
 }
 
 // readByList reads a large group with one list, and returns the items that this

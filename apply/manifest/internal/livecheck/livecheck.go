@@ -1,7 +1,7 @@
 // Package livecheck compares a batch with the cluster before anything is written.
 // It finds changes to immutable fields (immutable.go), Services that would lose
 // their pods (services.go), and network policies that would gain or lose some
-// (policies.go).
+// (policies.go and shifts.go).
 package livecheck
 
 import (

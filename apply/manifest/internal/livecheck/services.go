@@ -3,6 +3,7 @@ package livecheck
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -25,7 +26,10 @@ type service struct {
 }
 
 // A target is what one port of a Service asks of a pod, before and after.
-type target struct{ was, now port }
+type target struct {
+	was, now port
+	isNew    bool // the Service does not have that port yet
+}
 
 // serviceOf returns nil if the endpoints are managed by hand.
 func (c *checker) serviceOf(live map[string]any) *service {
@@ -49,8 +53,8 @@ func (c *checker) serviceOf(live map[string]any) *service {
 		if !ok {
 			earlier, ok = byName[field.String(p, "name")]
 		}
-		if ok && namedTarget(p) != (port{}) {
-			s.targets = append(s.targets, target{namedTarget(earlier), namedTarget(p)})
+		if namedTarget(p) != (port{}) {
+			s.targets = append(s.targets, target{namedTarget(earlier), namedTarget(p), !ok})
 		}
 	}
 	return s
@@ -163,6 +167,9 @@ func (c *checker) checkService(s *service, pods *population) {
 			continue
 		}
 		serving := firstServing(&pods.now, s.now, t.now)
+		if serving == nil && t.isNew && firstServing(&pods.later, s.now, t.now) != nil {
+			continue // The port comes with the pods that have it.
+		}
 		if serving == nil {
 			c.reportOutage(s.item, s.immediateOutage(t, pods))
 			return
@@ -185,13 +192,28 @@ func (c *checker) checkService(s *service, pods *population) {
 	}
 }
 
+// keptKeysFix says how to remove the keys that stay in the selector because they are another manager's.
+func (s *service) keptKeysFix() string {
+	kept := map[string]any{}
+	for _, r := range object.Requirements(s.now) {
+		if s.item != nil && !field.Has(field.Map(s.item.Body, "spec", "selector"), r.Key()) {
+			kept[r.Key()] = nil
+		}
+	}
+	if len(kept) == 0 {
+		return ""
+	}
+	patch, _ := json.Marshal(map[string]any{"spec": map[string]any{"selector": kept}}) // maps and nulls always encode
+	return fmt.Sprintf("another manager has set keys that the manifest lacks; remove them with %s -p '%s'", s.item.Command("patch"), patch)
+}
+
 // immediateOutage is for a Service whose own change misses the running pods.
 func (s *service) immediateOutage(t target, pods *population) *object.Finding {
 	current := object.Count(len(slices.Collect(pods.now.Matching(s.was))), "pod")
 	if t.now == (port{}) {
 		return s.item.Finding(rule.ServiceOutage, field.Path{"spec", "selector"},
 			fmt.Sprintf("the manifest %s, so the Service would go from %s to none", object.SelectorChanges(s.was, s.now), current),
-			"select on labels that old and new pods share, or start the new pods first")
+			cmp.Or(s.keptKeysFix(), "select on labels that old and new pods share, or start the new pods first"))
 	}
 	return s.item.Finding(rule.ServiceOutage, field.Path{"spec", "ports"},
 		fmt.Sprintf("no running pod that it selects has a port named %q, so that port would go from %s to none", t.now.name, current),
@@ -203,6 +225,7 @@ func (s *service) rolloutOutage(t target, by *source) *object.Finding {
 	at, atService := by.labelsPath(), field.Path{"spec", "selector"}
 	message := fmt.Sprintf("the selector %s misses the new pod template of %s, so the rollout would leave the Service %s no pod", s.now, by.Ref, s.name)
 	fix := "keep the labels that the Service selects on, or first make it select on ones that old and new pods share"
+	fix = cmp.Or(s.keptKeysFix(), fix)
 	if t.now != (port{}) {
 		at, atService = by.Ref.TemplatePath().Child("spec", "containers"), field.Path{"spec", "ports"}
 		message = fmt.Sprintf("the new pod template of %s has no port named %q, so the rollout would leave that port of the Service %s no pod", by.Ref, t.now.name, s.name)

@@ -31,6 +31,22 @@ func AppliedFields(object map[string]any, manager string) any {
 	return nil
 }
 
+// HasApplied reports whether a manager has applied the object before.
+func HasApplied(object map[string]any, manager string) bool {
+	return AppliedFields(object, manager) != nil || AppliedFields(object, markOf(manager)) != nil
+}
+
+// Mark returns the managedFields entry that records an apply of a manifest with no
+// field but its name. The server itself keeps no trace of such an apply.
+func Mark(manager, apiVersion string) map[string]any {
+	return map[string]any{
+		"manager": markOf(manager), "operation": "Apply", "apiVersion": apiVersion, "fieldsType": "FieldsV1",
+		"fieldsV1": map[string]any{"f:metadata": map[string]any{"f:name": map[string]any{}}},
+	}
+}
+
+func markOf(manager string) string { return manager + "-applied" }
+
 // Merger names the manager that changes a shared map on the applier's behalf.
 func (a Applier) Merger() string { return a.Manager + "-merge" }
 
@@ -42,7 +58,7 @@ func (a Applier) IsSoleWriter(live map[string]any) bool {
 			Operation:   metav1.ManagedFieldsOperationType(field.String(e, "operation")),
 			Subresource: field.String(e, "subresource"),
 		})
-		return r != ownApply && r != statusWriter
+		return r != ownApply && r != untouchable
 	})
 }
 
@@ -51,7 +67,7 @@ type role int
 
 const (
 	stranger        role = iota // any other program
-	statusWriter                // never touched
+	untouchable                 // a writer of the status, or the entry of Mark
 	kubectlEdit                 // kubectl edit, patch, label, scale and the like
 	kubectlManifest             // kubectl create or apply, or whoever wrote before anybody tracked it
 	merger                      // see Applier.Merger
@@ -70,8 +86,8 @@ func (a Applier) roleOf(e metav1.ManagedFieldsEntry) role {
 		return kubectlEdit
 	case e.Subresource == "scale":
 		return stranger
-	case e.Subresource != "":
-		return statusWriter
+	case e.Subresource != "", e.Manager == markOf(a.Manager):
+		return untouchable
 	case e.Manager == a.Manager && e.Operation == metav1.ManagedFieldsOperationApply:
 		return ownApply
 	case e.Manager == a.Manager, a.First && slices.Contains(a.Predecessors, e.Manager):

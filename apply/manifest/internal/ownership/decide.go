@@ -14,7 +14,12 @@ import (
 // decide settles who gets one field of an entry.
 func (plan *Plan) decide(e *entry, p fieldpath.Path) {
 	switch {
-	case e.role == statusWriter, plan.shared.Has(p) && !e.role.isOurs():
+	case e.role == untouchable:
+	case plan.shared.Has(p) && !e.role.isOurs():
+		// From now on the mark stands for the keys that kubectl added.
+		if e.role != merger && e.role != stranger && (plan.mayChange(e) || plan.agrees(plan.want, p)) {
+			e.released.Insert(p.Copy())
+		}
 	case plan.hasIndependentKeys(p) && e.role != ownApply:
 		// The map itself needs no owner. One who drops it takes the unowned keys along,
 		// and one who holds it empty conflicts with every new key.

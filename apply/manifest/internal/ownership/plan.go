@@ -32,6 +32,8 @@ type Plan struct {
 	// Lingering are the fields that kubectl applied and the manifest has dropped,
 	// and that stay because they would with kubectl too.
 	Lingering []field.Path
+	// SharedMaps are the atomic maps in which other managers have keys.
+	SharedMaps []SharedMap
 	// Unclaimed names the predecessors that own fields which the manifest lacks,
 	// when it is too late to inherit them.
 	Unclaimed []string
@@ -46,7 +48,7 @@ type Plan struct {
 	mine, others *fieldpath.Set   // who owns what, once fields have changed hands
 	shared       *fieldpath.Set   // see shared.go
 	wholes       *fieldpath.Set   // what leaves together with everything in it
-	kept         []fieldpath.Path // see keepUnownedKeys
+	kept         []fieldpath.Path // what has to stay, and so must not be the applier's
 }
 
 // A Conflict is a field and its manager.
@@ -88,6 +90,7 @@ func (a Applier) Plan(live, want map[string]any) (*Plan, error) {
 	plan.takeWholes()
 	plan.others = plan.remaining()
 	plan.claimUnowned()
+	plan.keepOthersBranches()
 	plan.findLingeringKeys()
 	return plan, nil
 }
@@ -110,8 +113,10 @@ func parseLastApplied(live map[string]any) (applied map[string]any) {
 // union would share its branches with the entries.
 func (plan *Plan) remaining() *fieldpath.Set {
 	set := fieldpath.NewSet()
+	insert := func(p fieldpath.Path) { set.Insert(p.Copy()) }
+	plan.shared.Iterate(insert)
 	for _, e := range plan.entries {
-		e.fields.Difference(e.released).Iterate(func(p fieldpath.Path) { set.Insert(p.Copy()) })
+		e.fields.Difference(e.released).Iterate(insert)
 	}
 	return set
 }
@@ -142,15 +147,30 @@ func (plan *Plan) takeWholes() {
 	}
 }
 
+// keepOthersBranches lets go of a map that leaves the manifest while others have
+// fields in it. In a resource without a schema, the server would remove it whole.
+func (plan *Plan) keepOthersBranches() {
+	plan.leaving(func(p fieldpath.Path) {
+		if hasChildren(plan.others, p) {
+			plan.kept = append(plan.kept, p)
+			plan.Takes = true
+		}
+	})
+}
+
 // Entries returns managedFields as it is once fields have changed hands.
 func (plan *Plan) Entries() ([]metav1.ManagedFieldsEntry, error) {
 	now := metav1.Now()
-	own := &entry{fields: plan.mine.Intersection(plan.all).Difference(fieldpath.NewSet(plan.kept...)), released: fieldpath.NewSet(), ManagedFieldsEntry: metav1.ManagedFieldsEntry{
-		Manager: plan.applier.Manager, Operation: metav1.ManagedFieldsOperationApply,
-		APIVersion: field.String(plan.want, "apiVersion"), Time: &now,
-	}}
+	newEntry := func(manager string, operation metav1.ManagedFieldsOperationType, fields *fieldpath.Set) *entry {
+		return &entry{fields: fields, released: fieldpath.NewSet(), ManagedFieldsEntry: metav1.ManagedFieldsEntry{
+			Manager: manager, Operation: operation, APIVersion: field.String(plan.want, "apiVersion"), Time: &now,
+		}}
+	}
+	all := append(slices.DeleteFunc(slices.Clone(plan.entries), func(e *entry) bool { return e.role == merger }),
+		newEntry(plan.applier.Merger(), metav1.ManagedFieldsOperationUpdate, plan.shared),
+		newEntry(plan.applier.Manager, metav1.ManagedFieldsOperationApply, plan.mine.Intersection(plan.all).Difference(fieldpath.NewSet(plan.kept...))))
 	var entries []metav1.ManagedFieldsEntry
-	for _, e := range append(slices.Clone(plan.entries), own) {
+	for _, e := range all {
 		fields := e.fields.Difference(e.released)
 		if fields.Empty() {
 			continue

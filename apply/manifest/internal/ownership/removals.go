@@ -104,27 +104,62 @@ func (c *comparison) compareLists(before, after []any, p fieldpath.Path, owned *
 	for i, step := range steps {
 		c.compare(before[i], c.plan.at(after, fieldpath.Path{step}), append(p.Copy(), step), owned.WithPrefix(step))
 	}
-	if steps != nil || len(after) >= len(before) {
+	if steps != nil {
 		return
 	}
-	// The elements of an atomic list have no names. Unless it shrinks, it has only changed.
-	remaining := map[string]int{}
-	for _, element := range after {
-		remaining[spell(element)]++
+	for i, successor := range successors(before, after) {
+		c.compare(before[i], successor, append(p.Copy(), fieldpath.PathElement{Index: &i}), fieldpath.NewSet())
 	}
+}
+
+// successors returns what has become of each element of an atomic list, or nil if it
+// is gone. The elements have no keys, so each changed one gets the likest that is left.
+func successors(before, after []any) []any {
+	found, unmatched := make([]any, len(before)), map[string][]int{}
 	for i, element := range before {
+		unmatched[spell(element)] = append(unmatched[spell(element)], i)
+	}
+	var changed []any
+	for _, element := range after {
 		text := spell(element)
-		remaining[text]--
-		if remaining[text] < 0 {
-			c.add(append(p.Copy(), fieldpath.PathElement{Index: &i}))
+		if same := unmatched[text]; len(same) > 0 {
+			found[same[0]], unmatched[text] = element, same[1:]
+		} else {
+			changed = append(changed, element)
 		}
 	}
+	free := slices.Concat(slices.Collect(maps.Values(unmatched))...)
+	slices.Sort(free)
+	for _, element := range changed[:min(len(changed), len(free))] {
+		const lookAhead = 16 // which keeps the time linear
+		best := 0
+		for n, i := range free[:min(len(free), lookAhead)] {
+			if equalFields(before[i], element) > equalFields(before[free[best]], element) {
+				best = n
+			}
+		}
+		found[free[best]] = element
+		copy(free[1:], free[:best])
+		free = free[1:]
+	}
+	return found
+}
+
+func equalFields(a, b any) (n int) {
+	for key, value := range field.Map(a) {
+		if reflect.DeepEqual(value, field.Get(b, key)) {
+			n++
+		}
+	}
+	return n
 }
 
 // A listKey is printed in brackets, as in env[name=DEBUG].
 type listKey string
 
-func (c *comparison) add(p fieldpath.Path) {
+func (c *comparison) add(p fieldpath.Path) { c.removed = append(c.removed, spellPath(p)) }
+
+func spellPath(p fieldpath.Path) string {
 	var path field.Path
 	for _, step := range p {
 		switch {
@@ -142,5 +177,5 @@ func (c *comparison) add(p fieldpath.Path) {
 			path = append(path, listKey(strings.Join(keys, ",")))
 		}
 	}
-	c.removed = append(c.removed, path.String())
+	return path.String()
 }

@@ -45,6 +45,7 @@ type item struct {
 	rewrite bool            // the apply alone would not remove what leaves the manifest
 	needs   []*item         // prerequisites to write before its dry run counts
 	outcome string          // as the dry run foresees it
+	isBare  bool            // the apply leaves no trace in managedFields
 	pending bool            // a write is due
 	changed []string        // the top-level fields that it changes; nil if not known
 	removed []string        // the paths of the fields that it removes

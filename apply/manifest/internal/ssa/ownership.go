@@ -4,22 +4,27 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/api"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/ownership"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
+	"github.com/kubemeta/kubemeta/retry"
 )
 
 // planOwnership sets the item's plan, or nil if nobody else has written the object.
 func (r *Run) planOwnership(ctx context.Context, it *item) (err error) {
 	it.plan = nil
-	if err := r.trackFields(ctx, it); err != nil {
+	if err := r.showFields(ctx, it); err != nil {
 		return err
 	}
 	if !r.Applier(it.Item).IsSoleWriter(it.Live) {
@@ -28,20 +33,14 @@ func (r *Run) planOwnership(ctx context.Context, it *item) (err error) {
 	return err
 }
 
-// trackFields fills in the managedFields of a live object that has none. An
+// showFields fills in the managedFields of a live object that has none. An
 // apply of nothing shows them.
-func (r *Run) trackFields(ctx context.Context, it *item) error {
+func (r *Run) showFields(ctx context.Context, it *item) error {
 	metadata := field.Map(it.Live, "metadata")
 	if metadata == nil || metadata["managedFields"] != nil {
 		return nil
 	}
 	stub := map[string]any{"apiVersion": it.GetAPIVersion(), "kind": it.Ref.Kind, "metadata": map[string]any{"name": it.Ref.Name}}
-	if it.Ref.Namespace != "" {
-		field.Map(stub, "metadata")["namespace"] = it.Ref.Namespace
-	}
-	if reflect.DeepEqual(stub, it.Body) && ownership.LastApplied(it.Live) == "" {
-		return nil // the manifest can neither change nor remove anything
-	}
 	tracked, err := decoded(r.API.Patch(ctx, it.Address, types.ApplyPatchType, stub, api.Options{Manager: r.Options.FieldManager, DryRun: true, Brief: true}))
 	if err == nil {
 		metadata["managedFields"] = field.Get(tracked, "metadata", "managedFields")
@@ -96,19 +95,45 @@ func (r *Run) reportKeptFields(it *item) {
 		r.Report(it.Item, it.Finding(rule.Kept, at, "has left the manifest but stays, as it would with kubectl apply",
 			"to remove it, apply once with it and once without").AsWarning())
 	}
+	for _, shared := range it.plan.SharedMaps {
+		f := it.Finding(rule.Kept, nil, "keeps "+strings.Join(shared.Keys, ", ")+", which the manifest lacks but another manager may have set",
+			"add them to the manifest; to remove them, apply once with them and once without").AsWarning()
+		f.Field = shared.Path
+		r.Report(it.Item, f)
+	}
 	for _, manager := range it.plan.Unclaimed {
 		r.Report(it.Item, it.Finding(rule.Kept, nil, fmt.Sprintf("the fields of the manager %q stay, because only the first apply inherits", manager),
 			"leave out --inherit-from; to remove a field, apply once with it and once without, or use kubectl edit").AsWarning())
 	}
 }
 
-// removedFields returns the paths of what the apply takes out of the live object.
-func (r *Run) removedFields(it *item, before, after map[string]any) ([]string, error) {
+// noteRemovals adds the paths of what the apply takes out of the live object to those already foreseen.
+func (r *Run) noteRemovals(it *item, before, after map[string]any) error {
 	plan, err := r.Applier(it.Item).Plan(it.Live, it.Body)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return plan.Removed(before, after), nil
+	foreseen := sets.New(it.removed...)
+	it.removed = append(it.removed, slices.DeleteFunc(plan.Removed(before, after), foreseen.Has)...)
+	return nil
+}
+
+// markApplied records an apply that has left the manager no field, so that the next is not taken for the first.
+func (r *Run) markApplied(ctx context.Context, it *item) error {
+	return retry.Do(ctx, retry.Policy{Timeout: r.Options.Timeout, If: retry.Conflict}, func(ctx context.Context) error {
+		live, err := r.API.Get(ctx, it.Address)
+		if live == nil || ownership.HasApplied(live, r.Options.FieldManager) {
+			return err
+		}
+		it.Live = live
+		if err := r.showFields(ctx, it); err != nil {
+			return err
+		}
+		entries := append(field.List(live, "metadata", "managedFields"), ownership.Mark(r.Options.FieldManager, it.GetAPIVersion()))
+		patch := map[string]any{"metadata": map[string]any{"resourceVersion": object.VersionOf(live), "managedFields": entries}}
+		_, err = r.API.Patch(ctx, it.Address, types.MergePatchType, patch, api.Options{Manager: r.Options.FieldManager, Brief: true})
+		return err
+	})
 }
 
 func decoded(reply api.Reply, err error) (map[string]any, error) {

@@ -48,8 +48,13 @@ func (r *Run) prepareRemovals(ctx context.Context, it *item) (err error) {
 			return err
 		}
 		// Only now can the server show what its own apply would remove.
-		if v := r.dryRun(ctx, it); v.err != nil {
+		before := object.Content(it.Live)
+		v := r.dryRun(ctx, it)
+		if v.err != nil {
 			return v.err
+		}
+		if err := r.noteRemovals(it, before, object.Content(v.after)); err != nil {
+			return err
 		}
 	}
 	if !it.rewrite {

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/batch"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
@@ -49,7 +50,7 @@ type likeness int
 
 const (
 	different    likeness = iota
-	probablySame          // the elements of a live list have more fields, which may be defaults
+	probablySame          // the live object has more fields, which may be defaults
 	same
 )
 
@@ -58,12 +59,18 @@ func (r *Run) likeness(it *item) likeness {
 		return different
 	}
 	differences, err := r.Differences(it.Item)
+	plan, planErr := r.Applier(it.Item).Plan(it.Live, it.Body)
+	if err != nil || planErr != nil {
+		return different
+	}
+	isDropping := plan.Removals().Any()
 	mayBeDefault := func(d batch.Difference) bool {
 		isInList := slices.ContainsFunc(d.Path, func(step any) bool { return reflect.TypeOf(step).Kind() == reflect.Int })
-		return it.GoType() == nil && d.Next == nil && d.Path.Name() != "" && isInList
+		isBlank := field.Get(it.Body, d.Path...) == ""
+		return d.Next == nil && d.Path.Name() != "" && !isDropping && (isInList || isBlank)
 	}
 	switch {
-	case err != nil, slices.ContainsFunc(differences, func(d batch.Difference) bool { return !mayBeDefault(d) }):
+	case slices.ContainsFunc(differences, func(d batch.Difference) bool { return !mayBeDefault(d) }):
 		return different
 	case len(differences) > 0:
 		return probablySame

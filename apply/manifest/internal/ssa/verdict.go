@@ -6,6 +6,7 @@ import (
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/livecheck"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/object"
+	"github.com/kubemeta/kubemeta/apply/manifest/internal/ownership"
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/rule"
 )
 
@@ -44,22 +45,21 @@ func (r *Run) accept(it *item, v verdict) error {
 	}
 	before, after := object.Content(it.Live), object.Content(v.after)
 	it.outcome, it.changed, it.pending = Created, nil, true
+	it.isBare = !ownership.HasApplied(v.after, r.Options.FieldManager)
 	if it.Live != nil {
 		it.outcome, it.changed = Changed, changedFields(before, after)
 		if len(it.changed) == 0 {
 			// Ownership alone is worth a write: without it, a key could never be removed.
 			it.outcome = Unchanged
-			it.pending = it.needsPreparing() || it.rewrite || r.ownershipChanges(it, v.after)
+			it.pending = it.isBare || it.needsPreparing() || it.rewrite || r.ownershipChanges(it, v.after)
 		}
 	}
 	r.reportKeptFields(it)
 	it.removed = nil
 	if it.outcome == Changed {
-		removed, err := r.removedFields(it, before, after)
-		if err != nil {
+		if err := r.noteRemovals(it, before, after); err != nil {
 			return err
 		}
-		it.removed = removed
 	}
 	it.diff = ""
 	if r.Options.Diff && it.outcome != Unchanged {

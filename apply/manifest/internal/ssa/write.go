@@ -71,6 +71,9 @@ func (r *Run) write(ctx context.Context, it *item) error {
 		api.Options{Manager: r.Options.FieldManager, Force: r.Options.ForceConflicts, Brief: true})
 	r.Report(it.Item, batch.ServerWarnings(it.Item, reply.Warnings)...)
 	it.pending = err != nil
+	if err == nil && it.isBare {
+		return r.markApplied(ctx, it)
+	}
 	return err
 }
 
