@@ -3,7 +3,6 @@ module github.com/kubemeta/kubemeta
 go 1.25.0
 
 require (
-	github.com/cenkalti/backoff/v4 v4.3.0
 	github.com/google/go-cmp v0.7.0
 	github.com/gosimple/unidecode v1.0.1
 	github.com/klauspost/cpuid/v2 v2.4.0

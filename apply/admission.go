@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubemeta/kubemeta/internal/backoff"
 )
 
 var errUndone = fmt.Errorf("%w: a mutating webhook or policy changed or dropped it", ErrDenied)
@@ -27,32 +29,32 @@ func isDenial(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
-// findDenied finds by dry runs which intents of a denied patch are to blame, and
+// findDenied finds by dry runs which keyChanges of a denied patch are to blame, and
 // remembers them. It halves the set, so one bad key among n costs about 2 log n
 // requests. It returns the denial itself if the keys are not the cause.
-func (w *writer) findDenied(ctx context.Context, t Target, r *request, intents []intent, denial error) error {
+func (w *writer) findDenied(ctx context.Context, t Target, r *request, keyChanges []keyChange, denial error) error {
 	if _, err := w.patch(ctx, t, []byte("{}"), true); isDenial(err) {
 		return denial
 	} else if err != nil {
 		return err
 	}
 
-	uid, excluded := r.live.obj.GetUID(), map[intent]bool{}
-	exclude := func(intents []intent, out bool) {
-		for _, i := range intents {
+	uid, excluded := r.live.obj.GetUID(), map[keyChange]bool{}
+	exclude := func(keyChanges []keyChange, out bool) {
+		for _, i := range keyChanges {
 			excluded[i] = out
 		}
 	}
-	exclude(intents, true)
-	remembered := w.denied.veto(uid)
-	trial := func(i intent) error {
+	exclude(keyChanges, true)
+	remembered := w.denied.filter(uid)
+	trial := func(i keyChange) error {
 		if excluded[i] {
 			return ErrDenied
 		}
 		return remembered(i)
 	}
-	var search func([]intent) error
-	search = func(suspects []intent) error {
+	var search func([]keyChange) error
+	search = func(suspects []keyChange) error {
 		exclude(suspects, false)
 		// With no resourceVersion, so that a busy object does not spoil the search.
 		patch := r.plan(trial).encode("")
@@ -77,7 +79,7 @@ func (w *writer) findDenied(ctx context.Context, t Target, r *request, intents [
 		}
 		return search(suspects[half:])
 	}
-	return search(intents)
+	return search(keyChanges)
 }
 
 // findUndone moves the changes that the server's reply does not show to the
@@ -86,7 +88,7 @@ func (w *writer) findUndone(r *request, plan *Plan, reply metav1.Object) {
 	after := viewOf(reply)
 	if key := ledgerKeyOf(r.owner); r.owner != "" {
 		if sent := plan.annotations[key.Name]; sent != nil && !after.reflects(Change{Key: key, New: *sent}) {
-			w.denied.remember(r.live.obj.GetUID(), intent{Key: key}, errUndone)
+			w.denied.remember(r.live.obj.GetUID(), keyChange{Key: key}, errUndone)
 			plan.Refused = append(plan.Refused, &KeyError{Key: key, Err: errUndone})
 		}
 	}
@@ -94,13 +96,13 @@ func (w *writer) findUndone(r *request, plan *Plan, reply metav1.Object) {
 		if after.reflects(c) {
 			return false
 		}
-		undone, sources := intent{Key: c.Key, remove: true}, r.mine[c.Key]
+		undone, sources := keyChange{Key: c.Key, remove: true}, r.mine[c.Key]
 		if c.Action != Removed {
-			wanted := findWish(r.wishes, c.Key)
+			wanted := findDesired(r.desired, c.Key)
 			if wanted == nil { // a label's kept text
-				wanted = findWish(r.wishes, Key{KindLabel, c.Name})
+				wanted = findDesired(r.desired, Key{KindLabel, c.Name})
 			}
-			undone, sources = intent{Key: wanted.Key, value: wanted.value}, wanted.sources
+			undone, sources = keyChange{Key: wanted.Key, value: wanted.value}, wanted.sources
 		}
 		w.denied.remember(r.live.obj.GetUID(), undone, errUndone)
 		plan.Refused = append(plan.Refused, &KeyError{c.Key, strings.Join(sources, " and "), errUndone})
@@ -115,45 +117,45 @@ const (
 	longestMemory  = 16 * time.Minute
 )
 
-// memory holds what admission refused, by object.
-type memory struct {
-	mu       sync.Mutex
-	verdicts map[subject]verdict
-	swept    time.Time
+// denialCache holds what admission refused, by object.
+type denialCache struct {
+	mu      sync.Mutex
+	denials map[subject]cachedDenial
+	swept   time.Time
 }
 
 type subject struct {
 	uid types.UID
-	intent
+	keyChange
 }
 
-type verdict struct {
+type cachedDenial struct {
 	err   error
 	at    time.Time
 	lasts time.Duration
 }
 
-func (m *memory) veto(uid types.UID) veto {
-	return func(i intent) error {
+func (m *denialCache) filter(uid types.UID) changeFilter {
+	return func(i keyChange) error {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if v, ok := m.verdicts[subject{uid, i}]; ok && time.Since(v.at) < v.lasts {
+		if v, ok := m.denials[subject{uid, i}]; ok && time.Since(v.at) < v.lasts {
 			return v.err
 		}
 		return nil
 	}
 }
 
-func (m *memory) remember(uid types.UID, i intent, err error) {
+func (m *denialCache) remember(uid types.UID, i keyChange, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.verdicts == nil {
-		m.verdicts = map[subject]verdict{}
+	if m.denials == nil {
+		m.denials = map[subject]cachedDenial{}
 	}
 	if time.Since(m.swept) > shortestMemory {
 		m.swept = time.Now()
-		maps.DeleteFunc(m.verdicts, func(_ subject, v verdict) bool { return time.Since(v.at) > v.lasts+longestMemory })
+		maps.DeleteFunc(m.denials, func(_ subject, v cachedDenial) bool { return time.Since(v.at) > v.lasts+longestMemory })
 	}
 	s := subject{uid, i}
-	m.verdicts[s] = verdict{err, time.Now(), min(max(2*m.verdicts[s].lasts, shortestMemory), longestMemory)}
+	m.denials[s] = cachedDenial{err, time.Now(), backoff.Next(m.denials[s].lasts, shortestMemory, longestMemory)}
 }

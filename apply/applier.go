@@ -55,7 +55,7 @@ func New(config Config) (*Applier, error) {
 // contacts nothing and leaves obj unchanged; obj need not exist on a server.
 // When keys are refused it returns an error and still a plan for the others.
 func (a *Applier) Plan(obj metav1.Object, groups ...Group) (*Plan, error) {
-	plan := a.request(obj, nil, groups).plan(noVeto)
+	plan := a.request(obj, nil, groups).plan(allowAll)
 	return plan, refusalOf(obj.GetName(), plan.Refused)
 }
 
@@ -98,13 +98,13 @@ func (a *Applier) Owned(obj metav1.Object) ([]Key, error) {
 
 func (a *Applier) request(obj, earlier metav1.Object, groups []Group) *request {
 	r := &request{
-		live:   viewOf(obj),
-		groups: groups,
-		wishes: wishesOf(groups),
-		reach:  a.config.Reach,
-		adopt:  a.config.Adopt,
-		claim:  a.config.Claim,
-		owner:  a.config.Owner,
+		live:    viewOf(obj),
+		groups:  groups,
+		desired: desiredKeysOf(groups),
+		reach:   a.config.Reach,
+		adopt:   a.config.Adopt,
+		claim:   a.config.Claim,
+		owner:   a.config.Owner,
 	}
 	// Another owner's unreadable ledger is that owner's to report. Its keys
 	// count as set by hand.

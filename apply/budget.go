@@ -9,9 +9,9 @@ import (
 
 // plan decides the request within the object's annotation budget. What does not
 // fit is refused: the largest entries first, then new keys, which grow the ledger.
-func (r *request) plan(outer veto) *Plan {
+func (r *request) plan(outer changeFilter) *Plan {
 	tooLarge := map[Key]error{}
-	within := func(i intent) error {
+	within := func(i keyChange) error {
 		if err := tooLarge[i.Key]; err != nil && !i.remove {
 			return err
 		}
@@ -43,12 +43,12 @@ func (r *request) shed(plan *Plan, tooLarge map[Key]error) bool {
 		bytes int
 	}
 	var costs []cost
-	for _, i := range plan.intents {
+	for _, i := range plan.keyChanges {
 		if i.remove {
 			continue
 		}
 		bytes := 0
-		if i.Kind == KindAnnotation || findWish(r.wishes, i.Key).original != "" {
+		if i.Kind == KindAnnotation || findDesired(r.desired, i.Key).original != "" {
 			old, present := r.live.annotations[i.Name]
 			if bytes = len(after[i.Name]) - len(old); !present {
 				bytes += len(i.Name)

@@ -75,8 +75,8 @@ func compareKeys(a, b Key) int {
 	return strings.Compare(a.Name, b.Name)
 }
 
-// A wish is one wanted key, as it will be stored.
-type wish struct {
+// A desiredKey is one wanted key, as it will be stored.
+type desiredKey struct {
 	Key
 	value    string
 	original string // the text to keep beside a label, if any
@@ -84,25 +84,25 @@ type wish struct {
 	err      error
 }
 
-// wishesOf encodes and validates the groups. The result is sorted, with one wish per key.
-func wishesOf(groups []Group) []wish {
+// desiredKeysOf encodes and validates the groups. The result is sorted, with one desiredKey per key.
+func desiredKeysOf(groups []Group) []desiredKey {
 	size := 0
 	for _, g := range groups {
 		size += len(g.Labels) + len(g.TextLabels) + len(g.SlugLabels) + len(g.Annotations) + len(g.Taints)
 	}
-	wishes := make([]wish, 0, size)
+	desired := make([]desiredKey, 0, size)
 	for _, g := range groups {
-		wishes = g.appendWishes(wishes)
+		desired = g.appendDesired(desired)
 	}
-	slices.SortFunc(wishes, func(a, b wish) int {
+	slices.SortFunc(desired, func(a, b desiredKey) int {
 		if order := compareKeys(a.Key, b.Key); order != 0 {
 			return order
 		}
 		return strings.Compare(a.sources[0], b.sources[0])
 	})
 
-	merged := wishes[:0]
-	for _, w := range wishes {
+	merged := desired[:0]
+	for _, w := range desired {
 		if len(merged) == 0 || merged[len(merged)-1].Key != w.Key {
 			merged = append(merged, w)
 			continue
@@ -117,7 +117,7 @@ func wishesOf(groups []Group) []wish {
 		if w.original == "" {
 			continue
 		}
-		if rival := findWish(merged, Key{KindAnnotation, w.Name}); rival != nil {
+		if rival := findDesired(merged, Key{KindAnnotation, w.Name}); rival != nil {
 			rival.err = errors.New("a label keeps its text in the annotation with the same key, so both cannot be wanted; rename one")
 			merged[i].err = rival.err
 		}
@@ -125,21 +125,21 @@ func wishesOf(groups []Group) []wish {
 	return merged
 }
 
-func findWish(wishes []wish, key Key) *wish {
-	if i, ok := slices.BinarySearchFunc(wishes, key, func(w wish, k Key) int { return compareKeys(w.Key, k) }); ok {
-		return &wishes[i]
+func findDesired(desired []desiredKey, key Key) *desiredKey {
+	if i, ok := slices.BinarySearchFunc(desired, key, func(w desiredKey, k Key) int { return compareKeys(w.Key, k) }); ok {
+		return &desired[i]
 	}
 	return nil
 }
 
-func (g Group) appendWishes(wishes []wish) []wish {
+func (g Group) appendDesired(desired []desiredKey) []desiredKey {
 	sources := []string{g.ledgerName()}
 	label := func(name, value, original string) {
 		err := labels.ValidateKey(name)
 		if err == nil {
 			err = labels.ValidateValue(name, value)
 		}
-		wishes = append(wishes, wish{Key{KindLabel, name}, value, original, sources, err})
+		desired = append(desired, desiredKey{Key{KindLabel, name}, value, original, sources, err})
 	}
 	for name, value := range g.Labels {
 		label(name, value, "")
@@ -163,12 +163,12 @@ func (g Group) appendWishes(wishes []wish) []wish {
 		if isLedgerKey(name) {
 			err = fmt.Errorf("keys that end in %q are ledgers; choose another name", ledgerSuffix)
 		}
-		wishes = append(wishes, wish{Key{KindAnnotation, name}, value, "", sources, err})
+		desired = append(desired, desiredKey{Key{KindAnnotation, name}, value, "", sources, err})
 	}
 	for _, t := range g.Taints {
-		wishes = append(wishes, wish{t.key(), t.Value, "", sources, t.Validate()})
+		desired = append(desired, desiredKey{t.key(), t.Value, "", sources, t.Validate()})
 	}
-	return wishes
+	return desired
 }
 
 // ledgerName is the source as JSON will give it back.

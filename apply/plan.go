@@ -24,7 +24,7 @@ type Plan struct {
 	labels, annotations map[string]*string // nil removes
 	spec                *nodes.Spec        // set when taints change
 	lifts               bool               // it opens a startup gate
-	intents             []intent
+	keyChanges          []keyChange
 }
 
 // Mutate makes the plan's changes, ledger included, to the object that it was

@@ -12,12 +12,12 @@ import (
 
 // A request is everything that a plan depends on. Planning does not change it.
 type request struct {
-	live   *view
-	groups []Group
-	wishes []wish
-	reach  Reach
-	adopt  bool
-	claim  []string
+	live    *view
+	groups  []Group
+	desired []desiredKey
+	reach   Reach
+	adopt   bool
+	claim   []string
 
 	owner  string            // empty when no ledger is kept
 	mine   ledger            // the keys that may be overwritten and removed
@@ -29,22 +29,22 @@ type request struct {
 	warnings []string
 }
 
-// An intent is a change that stands or falls as one: a label goes with its kept text.
-type intent struct {
+// A keyChange is a change that stands or falls as one: a label goes with its kept text.
+type keyChange struct {
 	Key
 	value  string
 	remove bool
 }
 
-// A veto returns the reason, if any, for which an intent is not to be sent.
-type veto func(intent) error
+// A changeFilter returns the reason, if any, for which a keyChange is not to be sent.
+type changeFilter func(keyChange) error
 
-func noVeto(intent) error { return nil }
+func allowAll(keyChange) error { return nil }
 
 // planner applies the ownership table to one request.
 type planner struct {
 	*request
-	veto    veto
+	filter  changeFilter
 	plan    *Plan
 	next    ledger           // the owner's ledger after the patch
 	taken   map[string][]Key // keys that leave other owners' ledgers
@@ -52,15 +52,15 @@ type planner struct {
 	lacking bool             // a wanted label or taint was refused
 }
 
-func (r *request) decide(veto veto) *Plan {
+func (r *request) decide(filter changeFilter) *Plan {
 	p := planner{
 		request: r,
-		veto:    veto,
+		filter:  filter,
 		plan:    &Plan{Refused: slices.Clone(r.refused), Warnings: slices.Clone(r.warnings)},
-		next:    make(ledger, len(r.wishes)),
-		settled: make(map[Key]bool, len(r.wishes)),
+		next:    make(ledger, len(r.desired)),
+		settled: make(map[Key]bool, len(r.desired)),
 	}
-	for _, w := range r.wishes {
+	for _, w := range r.desired {
 		if err := p.grant(w); err != nil {
 			p.refuse(w.Key, w.sources, err)
 			p.leave(w.Key)
@@ -73,7 +73,7 @@ func (r *request) decide(veto veto) *Plan {
 }
 
 // grant plans one wanted key and its kept text, or neither.
-func (p *planner) grant(w wish) error {
+func (p *planner) grant(w desiredKey) error {
 	if w.err != nil {
 		return w.err
 	}
@@ -105,10 +105,10 @@ func (p *planner) grant(w wish) error {
 		case old != part.New:
 			part.Action, part.Old = Updated, old
 		}
-		writes = writes || part.Action != "" || owned[i] && p.owner != "" && p.mine[part.Key] == nil
+		writes = writes || part.Action != "" || (owned[i] && p.owner != "" && p.mine[part.Key] == nil)
 	}
 	if writes {
-		if err := p.intend(intent{Key: w.Key, value: w.value}); err != nil {
+		if err := p.propose(keyChange{Key: w.Key, value: w.value}); err != nil {
 			return err
 		}
 	}
@@ -180,7 +180,7 @@ func (p *planner) heldSources(key Key) (held []string) {
 func (p *planner) leave(key Key) {
 	p.settled[key] = true
 	p.next.add(key, p.mine[key])
-	if text := (Key{KindAnnotation, key.Name}); key.Kind == KindLabel && findWish(p.wishes, text) == nil {
+	if text := (Key{KindAnnotation, key.Name}); key.Kind == KindLabel && findDesired(p.desired, text) == nil {
 		p.leave(text)
 	}
 }
@@ -224,10 +224,10 @@ func (p *planner) prune() {
 	}
 }
 
-// remove plans a removal, unless there is an objection to it or a veto.
+// remove plans a removal, unless there is an objection to it or the filter stops it.
 func (p *planner) remove(key Key, old string, objection error) error {
 	if objection == nil {
-		objection = p.intend(intent{Key: key, remove: true})
+		objection = p.propose(keyChange{Key: key, remove: true})
 	}
 	if objection == nil {
 		p.plan.Changes = append(p.plan.Changes, Change{Key: key, Action: Removed, Old: old})
@@ -235,7 +235,7 @@ func (p *planner) remove(key Key, old string, objection error) error {
 	return objection
 }
 
-// lift removes the startup taints of a Node that gets everything that it should.
+// lift removes the startup taints unless a wanted label or taint was refused.
 func (p *planner) lift() {
 	for _, g := range p.groups {
 		for _, name := range g.Lift {
@@ -255,10 +255,10 @@ func (p *planner) lift() {
 	}
 }
 
-func (p *planner) intend(i intent) error {
-	err := p.veto(i)
+func (p *planner) propose(i keyChange) error {
+	err := p.filter(i)
 	if err == nil {
-		p.plan.intents = append(p.plan.intents, i)
+		p.plan.keyChanges = append(p.plan.keyChanges, i)
 	}
 	return err
 }
@@ -291,7 +291,7 @@ func (p *planner) finish() *Plan {
 	if p.owner != "" && !p.frozen && (!p.stored || !p.next.equal(p.mine)) {
 		// A ledger that admission drops is sent along with other changes, but not alone.
 		key := ledgerKeyOf(p.owner)
-		if err := p.veto(intent{Key: key}); err != nil && len(plan.Changes) == 0 {
+		if err := p.filter(keyChange{Key: key}); err != nil && len(plan.Changes) == 0 {
 			p.refuse(key, nil, err)
 		} else {
 			p.store(p.owner, p.next)

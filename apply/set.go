@@ -49,20 +49,20 @@ func Set(ctx context.Context, target Target, edit Edit) (Result, error) {
 // request plans an edit as an owner would who owned just the keys to remove.
 func (e Edit) request(obj metav1.Object, reach Reach) *request {
 	r := &request{
-		live:   viewOf(obj),
-		wishes: wishesOf([]Group{{Labels: e.Labels, TextLabels: e.TextLabels, Annotations: e.Annotations}}),
-		reach:  reach,
-		adopt:  e.Overwrite,
-		mine:   ledger{},
+		live:    viewOf(obj),
+		desired: desiredKeysOf([]Group{{Labels: e.Labels, TextLabels: e.TextLabels, Annotations: e.Annotations}}),
+		reach:   reach,
+		adopt:   e.Overwrite,
+		mine:    ledger{},
 	}
 	unnamed := []string{""}
 	dropText := func(name string) {
-		if text := (Key{KindAnnotation, name}); keepsText(r.live, name) && findWish(r.wishes, text) == nil {
+		if text := (Key{KindAnnotation, name}); keepsText(r.live, name) && findDesired(r.desired, text) == nil {
 			r.mine.add(text, unnamed)
 		}
 	}
 	remove := func(key Key, invalid error) {
-		switch w := findWish(r.wishes, key); {
+		switch w := findDesired(r.desired, key); {
 		case w != nil:
 			w.err = errors.New("it is both set and removed; choose one")
 		case invalid != nil:
@@ -78,7 +78,7 @@ func (e Edit) request(obj metav1.Object, reach Reach) *request {
 	for _, name := range e.RemoveAnnotations {
 		remove(Key{KindAnnotation, name}, annotations.ValidateKey(name))
 	}
-	for _, w := range r.wishes {
+	for _, w := range r.desired {
 		if w.Kind == KindLabel && r.live.labels[w.Name] != w.value {
 			dropText(w.Name)
 		}

@@ -70,7 +70,8 @@ func (u untyped[T]) Get(ctx context.Context, name string, opts metav1.GetOptions
 
 // From returns a Target that starts from a copy the caller already has, from a
 // list or a cache, and so saves the read. If the copy is out of date, the patch
-// conflicts and the object is read after all. A copy that needs no change is believed.
+// conflicts and the object is read after all. If the copy already matches, no
+// request is sent, even if it is stale.
 func (t Target) From(obj metav1.Object) Target {
 	t.current = obj
 	return t

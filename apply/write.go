@@ -16,7 +16,7 @@ type writer struct {
 	manager string
 	wait    *retry.Policy
 	dryRun  bool
-	denied  memory
+	denied  denialCache
 }
 
 func (w *writer) write(ctx context.Context, t Target, requestFor func(metav1.Object) *request) (Result, error) {
@@ -63,7 +63,7 @@ func (w *writer) attempt(ctx context.Context, t Target, r *request) (Result, err
 	obj := r.live.obj
 	var plan *Plan
 	send := func() (metav1.Object, error) {
-		remembered := w.denied.veto(obj.GetUID())
+		remembered := w.denied.filter(obj.GetUID())
 		// An open gate cannot be taken back, so first see that no webhook drops a label.
 		if plan = r.plan(remembered); plan.lifts && len(plan.Changes) > 1 {
 			if reply, err := w.patch(ctx, t, plan.Patch, true); err == nil {
@@ -85,7 +85,7 @@ func (w *writer) attempt(ctx context.Context, t Target, r *request) (Result, err
 
 	after, err := send()
 	if isDenial(err) {
-		if err = w.findDenied(ctx, t, r, plan.intents, err); err == nil {
+		if err = w.findDenied(ctx, t, r, plan.keyChanges, err); err == nil {
 			after, err = send()
 		}
 	}

@@ -64,7 +64,7 @@ func Transient(err error) bool {
 	if err == nil || errors.Is(err, context.Canceled) || errors.As(err, new(exhausted)) {
 		return false
 	}
-	if errors.As(err, new(youngDenial)) {
+	if errors.As(err, new(recentForbidden)) {
 		return true
 	}
 	if status := statusOf(err); status.Code != 0 {
@@ -83,6 +83,19 @@ func Transient(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) || utilnet.IsHTTP2ConnectionLost(err) ||
 		strings.Contains(err.Error(), "stream error: stream ID") // net/http does not export this type
+}
+
+// Busy is [Transient] for the server's own answers alone, and never for a 403. It
+// suits a command at a terminal, where a wrong address or a denial should fail at once.
+func Busy(err error) bool {
+	return statusOf(err).Code != 0 && !apierrors.IsForbidden(err) && Transient(err)
+}
+
+// Unreachable reports whether no connection could be made. That is [Transient] if
+// the server has answered before, and otherwise more likely a wrong address.
+func Unreachable(err error) bool {
+	var op *net.OpError
+	return errors.As(err, &op) && op.Op == "dial"
 }
 
 // Any combines predicates for [Policy.If].
@@ -106,10 +119,10 @@ type denials struct {
 	restart bool
 }
 
-// A youngDenial is a 403 that may still be a starting server's.
-type youngDenial struct{ error }
+// A recentForbidden is a 403 that may still be a starting server's.
+type recentForbidden struct{ error }
 
-func (d youngDenial) Unwrap() error { return d.error }
+func (d recentForbidden) Unwrap() error { return d.error }
 
 func (d *denials) mark(err error) error {
 	if !apierrors.IsForbidden(err) {
@@ -119,8 +132,8 @@ func (d *denials) mark(err error) error {
 	if d.since.IsZero() {
 		d.since = time.Now()
 	}
-	if age := time.Since(d.since); age < time.Second || d.restart && age < 15*time.Second {
-		return youngDenial{err}
+	if age := time.Since(d.since); age < time.Second || (d.restart && age < 15*time.Second) {
+		return recentForbidden{err}
 	}
 	return err
 }

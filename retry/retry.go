@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubemeta/kubemeta/internal/backoff"
 )
 
 // A Policy says what to retry and for how long. The zero value waits up to a
@@ -63,18 +65,13 @@ func run[T any](ctx context.Context, p Policy, wake <-chan struct{}, f func(cont
 		p.OnAttempt = func(Attempt) {}
 	}
 	maxDelay := cmp.Or(max(p.MaxDelay, 0), time.Second)
-	longest := maxDelay / 3 * 2 // backoff adds its jitter, up to half, after the cap
-	pauses := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(min(10*time.Millisecond, longest)),
-		backoff.WithMultiplier(2),
-		backoff.WithMaxInterval(longest),
-		backoff.WithMaxElapsedTime(0),
-	)
+	longest := maxDelay / 3 * 2 // The jitter adds up to half.
 
 	var (
 		zero     T
 		last     error
 		attempts int
+		pause    time.Duration
 		denials  denials
 		start    = time.Now()
 	)
@@ -100,7 +97,8 @@ func run[T any](ctx context.Context, p Policy, wake <-chan struct{}, f func(cont
 		}
 		last = err
 
-		delay, early := pauses.NextBackOff(), wake
+		pause = backoff.Next(pause, 10*time.Millisecond, longest)
+		delay, early := pause/2+rand.N(pause+1), wake
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok && seconds > 0 {
 			delay, early = delay+time.Duration(seconds)*time.Second, nil
 		}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/apply/internal/engine"
 )
 
 func TestEachYieldsToOverload(t *testing.T) {
@@ -20,7 +21,7 @@ func TestEachYieldsToOverload(t *testing.T) {
 			summary := Each(t.Context(), make([]int, 1000), func(context.Context, int) (apply.Result, error) {
 				n := running.Add(1)
 				defer running.Add(-1)
-				if n > workers {
+				if n > engine.Workers {
 					t.Errorf("%d calls at once", n)
 				}
 				if n > capacity {
@@ -43,7 +44,7 @@ func TestEachWaitsForADeadServerOnce(t *testing.T) {
 		summary := Each(t.Context(), make([]int, 1000), func(context.Context, int) (apply.Result, error) {
 			return apply.Result{}, apierrors.NewServiceUnavailable("down")
 		}, func(int, apply.Result, error) { reported++ })
-		if took := time.Since(start); summary.Failed != 1000 || reported != 1000 || took < patience || took > 2*patience {
+		if took := time.Since(start); summary.Failed != 1000 || reported != 1000 || took < 30*time.Second || took > time.Minute {
 			t.Errorf("%s, %d reported, in %s", summary, reported, took)
 		}
 	})

@@ -15,8 +15,8 @@ import (
 // mostRounds is the longest chain of rules that read each other's labels.
 const mostRounds = 32
 
-// evaluate returns what the rules give a Node, of whose keys owned are the
-// controller's. Rules that never settle are held, and named in the error.
+// evaluate returns the rules' output for node. owned lists the keys that the
+// controller already owns there. Rules that never settle are held, and named in the error.
 //
 // It starts from the Node without the controller's labels, and feeds the rules
 // their own results until those stop changing. So a chain of rules takes one
@@ -70,7 +70,7 @@ func (s *setup) overlay(base metav1.ObjectMeta, node *nodes.Node, groups []apply
 	view := metav1.ObjectMeta{Name: base.Name, Labels: maps.Clone(base.Labels), Annotations: maps.Clone(base.Annotations)}
 	given, disputed := map[string]string{}, map[string]bool{}
 	give := func(key, value string) bool {
-		if _, foreign := base.Labels[key]; !s.reads[key] || foreign && !s.adopt ||
+		if _, foreign := base.Labels[key]; !s.reads[key] || (foreign && !s.adopt) ||
 			s.reach.Check(apply.Key{Kind: apply.KindLabel, Name: key}) != nil {
 			return false
 		}

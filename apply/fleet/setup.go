@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/apply/internal/engine"
 	"github.com/kubemeta/kubemeta/internal/configfile"
-	"github.com/kubemeta/kubemeta/internal/loop"
 	"github.com/kubemeta/kubemeta/internal/nodes"
 )
 
@@ -18,27 +18,14 @@ const mostRules = 2000
 
 // A setup is a checked Config, ready to run.
 type setup struct {
-	rules   []*rule
-	reads   map[string]bool // the labels that any rule depends on
-	taint   string
-	waitFor []string
-	reach   apply.Reach
-	applier *apply.Applier
-	adopt   bool
-	whole   bool // Nodes have to be read with their taints
-}
-
-func (o Options) load() (*setup, []byte, error) {
-	if o.ConfigFile == "" {
-		s, err := o.compile(o.Config, nil)
-		return s, nil, err
-	}
-	data, err := configfile.Read(o.ConfigFile)
-	if err != nil {
-		return nil, nil, err
-	}
-	s, err := o.parse(data)
-	return s, data, err
+	rules        []*rule
+	reads        map[string]bool // the labels that any rule depends on
+	taint        string
+	waitFor      []string
+	reach        apply.Reach
+	applier      *apply.Applier
+	adopt        bool
+	writesTaints bool
 }
 
 const noRules = `write "rules: []" if every key that rules gave is to be removed`
@@ -67,14 +54,13 @@ func (o Options) compile(config Config, doc *configfile.Document) (*setup, error
 	faults.Add(apply.Reach{Allow: config.Allow}.Validate(), "allow")
 
 	var err error
-	s.taint, err = loop.TaintKey(config.StartupTaint)
+	s.taint, err = engine.TaintKey(config.StartupTaint)
 	faults.Add(err, "startupTaint")
-	s.whole = s.taint != ""
 	if config.WaitForTaints != nil {
 		s.waitFor = []string{}
 	}
 	for i, taint := range config.WaitForTaints {
-		key, err := loop.TaintKey(taint)
+		key, err := engine.TaintKey(taint)
 		faults.Add(err, "waitForTaints", strconv.Itoa(i))
 		s.waitFor = append(s.waitFor, key)
 	}
@@ -86,7 +72,7 @@ func (o Options) compile(config Config, doc *configfile.Document) (*setup, error
 			faults.Add(fmt.Errorf("%s is defined twice; rename one", r.source), "rules", strconv.Itoa(i))
 		}
 		names[r.source] = true
-		s.rules, s.whole = append(s.rules, r), s.whole || len(source.Taints) > 0
+		s.rules, s.writesTaints = append(s.rules, r), s.writesTaints || len(source.Taints) > 0
 		for _, key := range r.reads {
 			s.reads[key] = true
 		}

@@ -118,8 +118,8 @@ func TestAnswersBecomeKeys(t *testing.T) {
 		groups := s.groups(node, found)
 		plan, _ := s.applier.Plan(node, groups...)
 		plan.Mutate(node)
-		if node.Labels[key] != step.want || (groups[0].Lift == nil) != step.gated {
-			t.Fatalf("step %d: labels %v, lifting %v", i, node.Labels, groups[0].Lift)
+		if node.Labels[key] != step.want || (s.awaited(found) != "") != step.gated {
+			t.Fatalf("step %d: labels %v, waiting for %q", i, node.Labels, s.awaited(found))
 		}
 	}
 }

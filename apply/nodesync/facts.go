@@ -80,9 +80,6 @@ func (s *setup) groups(node metav1.Object, a answers) []apply.Group {
 	if s.empty {
 		fixed.Keep, _ = s.applier.Owned(node)
 	}
-	if s.taint != "" && s.awaited(a) == "" {
-		fixed.Lift = []string{s.taint}
-	}
 	groups := []apply.Group{fixed}
 	for _, p := range s.probes {
 		answer, answered := a[p.Name()]
@@ -113,7 +110,7 @@ func (s *setup) publish(g *apply.Group, fact probe.Fact, node metav1.Object) {
 		key = s.domain + "/node-" + key
 	}
 	mode := s.mode(key)
-	if mode == Off || mode == "" && fact.Optional {
+	if mode == Off || (mode == "" && fact.Optional) {
 		return
 	}
 	// A garbled name may stand for a fact that is on the Node, so nothing is removed.
@@ -172,8 +169,8 @@ func (s *setup) mode(key string) Mode {
 		if !wild {
 			length++
 		}
-		if (key == full || wild && strings.HasPrefix(key, prefix)) &&
-			cmp.Or(cmp.Compare(length, bestLength), strings.Compare(pattern, bestPattern)) > 0 {
+		matches := key == full || (wild && strings.HasPrefix(key, prefix))
+		if matches && cmp.Or(cmp.Compare(length, bestLength), strings.Compare(pattern, bestPattern)) > 0 {
 			best, bestPattern, bestLength = mode, pattern, length
 		}
 	}

@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubemeta/kubemeta/apply"
-	"github.com/kubemeta/kubemeta/internal/loop"
+	"github.com/kubemeta/kubemeta/apply/internal/engine"
+	"github.com/kubemeta/kubemeta/internal/configfile"
 	"github.com/kubemeta/kubemeta/internal/nodes"
 	"github.com/kubemeta/kubemeta/probe"
 	"github.com/kubemeta/kubemeta/retry"
@@ -21,8 +22,7 @@ import (
 type Loop struct {
 	opts   Options
 	client nodes.Client
-	setup  *setup
-	file   []byte
+	config *configfile.File[*setup]
 }
 
 // New returns a Loop, or what is wrong with the options or the config file.
@@ -31,7 +31,7 @@ func New(config *rest.Config, opts Options) (*Loop, error) {
 	if len(validation.IsDNS1123Subdomain(opts.NodeName)) > 0 {
 		return nil, fmt.Errorf("no Node can be named %.260q; use the lower-case name that \"kubectl get nodes\" shows", opts.NodeName)
 	}
-	s, file, err := opts.load()
+	file, err := opts.load()
 	if err != nil {
 		return nil, err
 	}
@@ -39,87 +39,87 @@ func New(config *rest.Config, opts Options) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Loop{opts, client, s, file}, nil
+	return &Loop{opts, client, file}, nil
 }
 
 // NeedLeaderElection tells a controller-runtime manager to run the Loop on every replica.
 func (*Loop) NeedLeaderElection() bool { return false }
 
+// Start keeps the Node true until ctx ends, and then returns nil. Faults go to
+// the log and to OnReport, and are retried for as long as they last.
+func (l *Loop) Start(ctx context.Context) error {
+	probes := newProbing(l)
+	defer probes.task.Stop()
+	e := l.engine(func(node *nodes.Node) { probes.setRegion(regionOf(node)) })
+	probes.changed = e.Wake
+
+	var active *setup
+	activate := func(s *setup) {
+		if active == nil || !reflect.DeepEqual(active.Builtin, s.Builtin) {
+			probes.start(ctx, s.probes)
+		}
+		active = s
+		goal := s.goal(probes.snapshot)
+		goal.Delay = probes.settling
+		e.SetGoal(ctx, goal)
+	}
+	return e.Start(ctx, func() { l.config.Watch(ctx, e.Log, activate) })
+}
+
 // Once runs every probe, waits up to a minute for the Node, and patches it once.
 // A failed probe is held and reported, and is an error only if the startup taint has to stay.
 func (l *Loop) Once(ctx context.Context) (apply.Result, error) {
-	s, voice := l.setup, l.voice()
-	client := l.client.WithTaints(s.taint != "")
-
-	waiting := voice.Patience()
-	node, err := retry.Object(ctx, waiting, client, l.opts.NodeName)
+	s, e := l.config.Current, l.engine(nil)
+	waiting := e.OncePolicy()
+	node, err := retry.Object(ctx, waiting, l.client.WithTaints(s.taint != ""), l.opts.NodeName)
 	if err != nil {
 		return apply.Result{}, err
 	}
 	found := answersOf(l.runner(func(context.Context) (string, error) { return regionOf(node), nil }).Run(ctx, s.probes...))
-
-	report, err := persist(ctx, voice, waiting, func(ctx context.Context) apply.Report {
-		target := apply.Typed(client, l.opts.NodeName)
-		if node != nil {
-			target, node = target.From(node), nil
-		}
-		return s.sync(ctx, target, found, nil)
-	})
-	if err != nil {
-		return report.Result, err
+	report, err := e.OnceOn(ctx, s.goal(func() answers { return found }), node, waiting)
+	if err == nil && report.Gate != "" {
+		err = errors.New(report.Gate)
 	}
-	if report.Gate != "" {
-		return report.Result, errors.New(report.Gate)
-	}
-	return report.Result, nil
+	return report.Result, err
 }
 
 // Release removes everything that the Loop's owner has on the Node, and nothing else.
 func (l *Loop) Release(ctx context.Context) (apply.Result, error) {
-	voice := l.voice()
-	policy := voice.Patience()
+	e := l.engine(nil)
+	policy := e.OncePolicy()
 	patient := policy.If
 	policy.If = func(err error) bool { return patient(err) && !retry.Missing(err) }
-	report, err := persist(ctx, voice, policy, func(ctx context.Context) apply.Report {
-		result, err := l.setup.applier.Release(ctx, apply.Typed(l.client, l.opts.NodeName))
+	report, err := e.Persist(ctx, policy, func(ctx context.Context) apply.Report {
+		result, err := l.config.Current.applier.Release(ctx, apply.Typed(l.client, l.opts.NodeName))
 		return apply.Report{Node: l.opts.NodeName, Result: result, Err: err}
 	})
 	return report.Result, err
 }
 
-// persist repeats the pass of a single run while it fails as a whole.
-func persist(ctx context.Context, voice *loop.Voice, policy retry.Policy, pass func(context.Context) apply.Report) (report apply.Report, err error) {
-	err = retry.Do(ctx, policy, func(ctx context.Context) error {
-		if report = pass(ctx); report.Result.Object == nil {
-			return report.Err
-		}
-		return nil
-	})
-	if err != nil {
-		return apply.Report{}, err
+// goal returns what the Node should have, given the probes' latest answers.
+func (s *setup) goal(latest func() answers) *engine.Goal {
+	var found answers // as the last wish saw them; the passes over one Node take turns
+	return &engine.Goal{
+		Applier: s.applier, StartupTaint: s.taint,
+		Want: func(node *nodes.Node, _ engine.Owned) engine.Wish {
+			found = latest()
+			return engine.Wish{Groups: s.groups(node, found), WaitingFor: s.awaited(found)}
+		},
+		Amend: func(report *apply.Report) {
+			report.Unknown = s.unknown(found)
+			s.locate(report.Result.Refused)
+			if s.empty {
+				report.Result.Warnings = append(report.Result.Warnings, "the config file is empty, so nothing is removed; write {} in it to mean the defaults")
+			}
+		},
 	}
-	voice.Conclude(report)
-	return report, report.Err
 }
 
-// sync is one pass. Keep, if not nil, returns the keys that are not ours to remove.
-func (s *setup) sync(ctx context.Context, target apply.Target, found answers, keep func(metav1.Object, []apply.Group) []apply.Key) apply.Report {
-	result, err := s.applier.ApplyFunc(ctx, target, func(node metav1.Object) []apply.Group {
-		groups := s.groups(node, found)
-		if keep != nil {
-			groups = append(groups, apply.Group{Keep: keep(node, groups)})
-		}
-		return groups
+func (l *Loop) engine(onNode func(*nodes.Node)) *engine.Engine {
+	o := l.opts
+	return engine.New(l.client, engine.Options{
+		NodeName: o.NodeName, Owner: o.owner(), DryRun: o.DryRun, Events: o.Events, Logger: o.Logger, OnReport: o.OnReport, OnNode: onNode,
 	})
-	s.locate(result.Refused)
-	if s.empty {
-		result.Warnings = append(result.Warnings, "the config file is empty, so nothing is removed; write {} in it to mean the defaults")
-	}
-	return apply.Report{Node: s.node, Result: result, Err: err, Unknown: s.unknown(found), Gate: loop.Gate(s.taint, s.awaited(found), result)}
-}
-
-func (l *Loop) voice() *loop.Voice {
-	return loop.NewVoice(l.opts.Logger, l.opts.OnReport, l.opts.DryRun)
 }
 
 func (l *Loop) runner(region func(context.Context) (string, error)) *probe.Runner {

@@ -26,14 +26,14 @@ func (s Snapshot) GetAnnotations() map[string]string { return s.Annotations }
 
 // Preview runs the probes once, with no cluster. It fails only on a bad configuration.
 func Preview(ctx context.Context, opts Options) (Snapshot, error) {
-	s, _, err := opts.load()
+	file, err := opts.load()
 	if err != nil {
 		return Snapshot{}, err
 	}
+	s := file.Current
 	runner := probe.Runner{Host: probe.Host{Root: opts.HostRoot}, Timeout: opts.ProbeTimeout}
 	found := answersOf(runner.Run(ctx, s.probes...))
 
-	s.taint = ""
 	node := &metav1.ObjectMeta{Labels: map[string]string{}, Annotations: map[string]string{}}
 	plan, _ := s.applier.Plan(node, s.groups(node, found)...) // its error is in Refused
 	s.locate(plan.Refused)

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubemeta/kubemeta/internal/loop"
+	"github.com/kubemeta/kubemeta/apply/internal/engine"
+	"github.com/kubemeta/kubemeta/internal/backoff"
 	"github.com/kubemeta/kubemeta/probe"
 )
 
@@ -23,7 +24,7 @@ type probing struct {
 	runner   *probe.Runner
 	interval time.Duration
 	changed  func()
-	task     loop.Task
+	task     engine.Task
 	located  chan struct{} // closed once the region is known
 
 	mu                sync.Mutex
@@ -35,10 +36,9 @@ type probing struct {
 	again             chan struct{} // closed to run every probe now
 }
 
-func newProbing(l *Loop, changed func()) *probing {
+func newProbing(l *Loop) *probing {
 	p := &probing{
 		interval: cmp.Or(max(l.opts.Interval, 0), time.Minute),
-		changed:  changed,
 		located:  make(chan struct{}),
 		answers:  answers{},
 		again:    make(chan struct{}),
@@ -70,7 +70,7 @@ func (p *probing) start(ctx context.Context, probes []probe.Probe) {
 }
 
 func (p *probing) repeat(ctx context.Context, each probe.Probe) {
-	for first, retryIn := true, time.Second; ; first = false {
+	for first, retryIn := true, time.Duration(0); ; first = false {
 		p.mu.Lock()
 		again := p.again
 		p.mu.Unlock()
@@ -81,7 +81,8 @@ func (p *probing) repeat(ctx context.Context, each probe.Probe) {
 		}
 		p.mu.Lock()
 		p.answers.record(result)
-		if p.answered = time.Now(); first {
+		p.answered = time.Now()
+		if first {
 			p.pending--
 		}
 		p.mu.Unlock()
@@ -89,9 +90,10 @@ func (p *probing) repeat(ctx context.Context, each probe.Probe) {
 
 		pause := p.interval
 		if result.Err == nil {
-			retryIn = time.Second
+			retryIn = 0
 		} else {
-			pause, retryIn = min(retryIn, pause), min(2*retryIn, pause)
+			retryIn = backoff.Next(retryIn, time.Second, p.interval)
+			pause = retryIn
 		}
 		select {
 		case <-ctx.Done():
@@ -140,7 +142,8 @@ func (p *probing) setRegion(region string) {
 	default:
 		close(p.located)
 	}
-	if p.region = region; !stale {
+	p.region = region
+	if !stale {
 		return
 	}
 	// A probe that timed out waiting for the Node is not worth reporting.

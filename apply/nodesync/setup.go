@@ -11,8 +11,8 @@ import (
 
 	"github.com/kubemeta/kubemeta/annotations"
 	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/apply/internal/engine"
 	"github.com/kubemeta/kubemeta/internal/configfile"
-	"github.com/kubemeta/kubemeta/internal/loop"
 	"github.com/kubemeta/kubemeta/labels"
 	"github.com/kubemeta/kubemeta/probe"
 )
@@ -25,7 +25,6 @@ type setup struct {
 	Config
 	doc     *configfile.Document
 	empty   bool // from an empty file, which is more often a mishap than a wish
-	node    string
 	domain  string
 	taint   string
 	probes  []probe.Probe
@@ -33,23 +32,17 @@ type setup struct {
 	fixed   apply.Group
 }
 
-// load returns the setup that the options name, and the file's content if there is one.
-func (o Options) load() (*setup, []byte, error) {
-	if o.ConfigFile == "" {
-		s, err := o.compile(o.Config, nil)
-		return s, nil, err
+// load returns the configuration that the options name.
+func (o Options) load() (*configfile.File[*setup], error) {
+	file, err := configfile.Open(o.ConfigFile, o.parse, func() (*setup, error) { return o.compile(o.Config, nil) })
+	if !errors.Is(err, configfile.ErrEmpty) {
+		return file, err
 	}
-	data, err := configfile.Read(o.ConfigFile)
-	if err != nil {
-		return nil, nil, err
+	file.Current, err = o.compile(Config{Builtin: &probe.Config{}}, nil)
+	if err == nil {
+		file.Current.empty = true
 	}
-	s, err := o.parse(data)
-	if errors.Is(err, configfile.ErrEmpty) {
-		if s, err = o.compile(Config{Builtin: &probe.Config{}}, nil); err == nil {
-			s.empty = true
-		}
-	}
-	return s, data, err
+	return file, err
 }
 
 func (o Options) parse(data []byte) (*setup, error) {
@@ -65,14 +58,14 @@ func (o Options) parse(data []byte) (*setup, error) {
 }
 
 func (o Options) compile(config Config, doc *configfile.Document) (*setup, error) {
-	s := &setup{Config: config, doc: doc, node: o.NodeName, domain: o.domain(), fixed: fixedGroup(config)}
+	s := &setup{Config: config, doc: doc, domain: o.domain(), fixed: fixedGroup(config)}
 	if !labels.IsKey(s.domain + "/node") {
 		return nil, fmt.Errorf("the domain %.80q is not valid; write a DNS name in lower case, such as example.com", s.domain)
 	}
 	faults := configfile.Faults{Document: doc}
 
 	var err error
-	s.taint, err = loop.TaintKey(config.StartupTaint)
+	s.taint, err = engine.TaintKey(config.StartupTaint)
 	faults.Add(err, "startupTaint")
 	for _, name := range slices.Sorted(maps.Keys(config.Keys)) {
 		if mode := config.Keys[name]; mode != On && mode != Off && mode != Slug {

@@ -5,15 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/apply/find"
 	"github.com/kubemeta/kubemeta/examples/internal/program"
 	"github.com/kubemeta/kubemeta/retry"
 )
@@ -63,7 +61,7 @@ func (a *app) find(ctx context.Context, s *selection, args []string) ([]*object,
 			case q.name != "":
 				err = add(r, scope, q.name).read(ctx)
 			default:
-				err = list(ctx, client.Resource(r.gvr).Namespace(scope), opts, func(m *metav1.PartialObjectMetadata) {
+				err = find.List(ctx, client.Resource(r.gvr).Namespace(scope), opts, func(m *metav1.PartialObjectMetadata) {
 					o := add(r, m.Namespace, m.Name)
 					o.meta, o.listedBy, o.client = m, &opts, selectedMetadata{o.client, o}
 				})
@@ -87,11 +85,11 @@ func (a *app) awaitType(ctx context.Context, wait *retry.Policy, typ string) ([]
 // read fetches a named object. The server's refusal concerns that object alone;
 // any other failure would only repeat, and is returned.
 func (o *object) read(ctx context.Context) error {
-	meta, err := patiently(ctx, func() (*metav1.PartialObjectMetadata, error) { return o.client.Get(ctx, o.name, metav1.GetOptions{}) })
+	meta, err := find.Get(ctx, o.client, o.name)
 	switch {
 	case err == nil:
 		o.meta = meta
-	case isAnswer(err) && !isPassing(err):
+	case isAnswer(err) && !retry.Busy(err):
 		o.err = err
 	default:
 		return fmt.Errorf("%s: %w", o, err)
@@ -100,29 +98,3 @@ func (o *object) read(ctx context.Context) error {
 }
 
 func isAnswer(err error) bool { return errors.As(err, new(*apierrors.StatusError)) }
-
-// isPassing leaves out a wrong address and a denial, which should fail at once.
-func isPassing(err error) bool {
-	return isAnswer(err) && !apierrors.IsForbidden(err) && retry.Transient(err)
-}
-
-// patiently repeats a read for 30 seconds while the server reports a passing
-// fault. A read that is merely slow is left to --request-timeout.
-func patiently[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	start := time.Now()
-	policy := retry.Policy{Timeout: -1, If: func(err error) bool { return isPassing(err) && time.Since(start) < 30*time.Second }}
-	return retry.Value(ctx, policy, func(context.Context) (T, error) { return read() })
-}
-
-func list(ctx context.Context, client metadata.ResourceInterface, opts metav1.ListOptions, each func(*metav1.PartialObjectMetadata)) error {
-	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return patiently(ctx, func() (runtime.Object, error) { return client.List(ctx, opts) })
-	})
-	return pages.EachListItem(ctx, opts, func(item runtime.Object) error {
-		if m, ok := item.(*metav1.PartialObjectMetadata); ok {
-			m.ManagedFields = nil // half of the memory, and of no use here
-			each(m)
-		}
-		return nil
-	})
-}

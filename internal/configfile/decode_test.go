@@ -1,12 +1,12 @@
 package configfile
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -104,32 +104,31 @@ func write(t *testing.T, path, content string) {
 
 func TestWatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		path := filepath.Join(t.TempDir(), "config")
-		write(t, path, "first")
-		var (
-			log    strings.Builder
-			loaded []string
-		)
-		ctx, stop := context.WithCancel(t.Context())
-		go Watch(ctx, path, []byte("first"), slog.New(slog.NewTextHandler(&log, nil)), func(data []byte) error {
-			if loaded = append(loaded, string(data)); string(data) == "broken" {
-				return errors.New("broken")
+		path := filepath.Join(t.TempDir(), "config.yaml")
+		write := func(text string) {
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
 			}
-			return nil
-		})
-		time.Sleep(time.Second + time.Millisecond)
-		write(t, path, "sec") // caught halfway
-		time.Sleep(200 * time.Millisecond)
-		for _, content := range []string{"second", "broken", "second"} {
-			write(t, path, content)
-			time.Sleep(time.Second)
+			time.Sleep(10 * time.Second)
 		}
-		_ = os.Remove(path)
-		time.Sleep(time.Minute)
-		stop()
+		write("first")
+		file, err := Open(path, func(data []byte) (string, error) {
+			if string(data) == "broken" {
+				return "", errors.New("it is broken")
+			}
+			return string(data), nil
+		}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var log strings.Builder
+		var loaded []string
+		go file.Watch(t.Context(), slog.New(slog.NewTextHandler(&log, nil)), func(text string) { loaded = append(loaded, text) })
+		write("broken")
+		write("second")
 		synctest.Wait()
-		if got := strings.Join(loaded, " "); got != "second broken second" || strings.Count(log.String(), "level=ERROR") != 2 {
-			t.Errorf("loaded %q, and logged:\n%s", got, &log)
+		if !slices.Equal(loaded, []string{"first", "second"}) || strings.Count(log.String(), "it is broken") != 1 {
+			t.Errorf("loaded %q, and logged:\n%s", loaded, &log)
 		}
 	})
 }

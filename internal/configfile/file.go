@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"os"
 	"time"
+
+	"github.com/kubemeta/kubemeta/internal/backoff"
 )
 
 // MaxBytes is the most that a ConfigMap can hold.
@@ -29,39 +31,59 @@ func Read(path string) ([]byte, error) {
 	return data, err
 }
 
-// Watch calls load whenever the file's content stops being last, until ctx ends.
-// A file that cannot be read or loaded is logged once, and changes nothing.
+// A File holds the last good configuration of a program, compiled to a T.
+type File[T any] struct {
+	Current T
+
+	path    string
+	parse   func([]byte) (T, error)
+	content []byte // as it was last parsed, well or not
+}
+
+// Open reads and parses a file. With no path, there is only what fixed returns.
+// Beside an error from parse, it still returns the File.
+func Open[T any](path string, parse func([]byte) (T, error), fixed func() (T, error)) (f *File[T], err error) {
+	f = &File[T]{path: path, parse: parse}
+	if path == "" {
+		f.Current, err = fixed()
+		return f, err
+	}
+	f.content, err = Read(path)
+	if err == nil {
+		f.Current, err = parse(f.content)
+	}
+	return f, err
+}
+
+// Watch calls activate with the current configuration, and with each later one until
+// ctx ends. A file that cannot be read or parsed is logged once, and changes nothing.
 //
 // It polls, which sees through the symlink swap of a ConfigMap volume and
 // needs none of the host's scarce inotify instances.
-func Watch(ctx context.Context, path string, last []byte, log *slog.Logger, load func([]byte) error) {
-	if info, err := os.Stat(path); path == "" || err == nil && !info.Mode().IsRegular() {
-		return // a pipe can be read only once
+func (f *File[T]) Watch(ctx context.Context, log *slog.Logger, activate func(T)) {
+	activate(f.Current)
+	if info, err := os.Stat(f.path); f.path == "" || (err == nil && !info.Mode().IsRegular()) {
+		return // A pipe can be read only once.
 	}
-	var (
-		candidate = last
-		fault     string
-	)
-	for ticker := time.NewTicker(200 * time.Millisecond); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		data, err := Read(path)
+	candidate, fault := f.content, ""
+	for backoff.Sleep(ctx, 200*time.Millisecond); ctx.Err() == nil; backoff.Sleep(ctx, 200*time.Millisecond) {
+		data, err := Read(f.path)
 		switch {
 		case err != nil:
 		case !bytes.Equal(data, candidate):
 			// An editor may be halfway through writing. Believe it when it is read twice.
 			candidate = data
 			continue
-		case bytes.Equal(data, last):
+		case bytes.Equal(data, f.content):
 			fault = ""
 			continue
 		default:
-			last = data
-			if err = load(data); err == nil {
-				log.Info("configuration reloaded", "file", path)
+			var next T
+			f.content = data
+			if next, err = f.parse(data); err == nil {
+				f.Current = next
+				activate(next)
+				log.Info("configuration reloaded", "file", f.path)
 				continue
 			}
 		}

@@ -39,7 +39,7 @@ func NewClient(config *rest.Config) (Client, error) {
 	metav1.AddToGroupVersion(scheme, core)
 	for version, kind := range map[schema.GroupVersion]string{core: "Node", metav1.SchemeGroupVersion: "PartialObjectMetadata"} {
 		scheme.AddKnownTypeWithName(version.WithKind(kind), &Node{})
-		scheme.AddKnownTypeWithName(version.WithKind(kind+"List"), &list{})
+		scheme.AddKnownTypeWithName(version.WithKind(kind+"List"), &List{})
 	}
 
 	config = warnings.Capture(config)

@@ -11,22 +11,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/kubemeta/kubemeta/internal/backoff"
+	"github.com/kubemeta/kubemeta/internal/paging"
 )
 
 // pageSize keeps a page of whole Nodes near 2 MB.
 const pageSize = 100
 
-// Page returns the next page of a list and the list's version, and moves opts
-// on. The list is complete when opts.Continue is empty, not when a page is.
-func (c Client) Page(ctx context.Context, opts *metav1.ListOptions) ([]*Node, string, error) {
-	opts.Limit = pageSize
-	page, err := do[list](ctx, c.request(http.MethodGet, "PartialObjectMetadataList").
-		SpecificallyVersionedParams(opts, metav1.ParameterCodec, metav1.SchemeGroupVersion))
+// Page returns the page of the named Node, or of all, that a token leads to. After an error it is empty.
+func (c Client) Page(ctx context.Context, name, token string) (*List, error) {
+	opts := metav1.ListOptions{FieldSelector: byName(name), Limit: pageSize, Continue: token}
+	page, err := do[List](ctx, c.request(http.MethodGet, "PartialObjectMetadataList").
+		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion))
 	if err != nil {
-		return nil, "", err
+		return &List{}, err
 	}
-	opts.Continue = page.Continue
-	return page.Items, page.ResourceVersion, nil
+	return page, nil
+}
+
+func byName(name string) string {
+	if name == "" {
+		return ""
+	}
+	return fields.OneTermEqualSelector("metadata.name", name).String()
 }
 
 // A Handler is told what [Client.Follow] sees, one call at a time.
@@ -46,10 +54,7 @@ type Handler struct {
 // It stands in for an informer, which would keep every Node in memory, hangs on
 // 1.18 by default, and can take a minute to notice that the server is back.
 func (c Client) Follow(ctx context.Context, name string, h Handler) {
-	f := follower{Client: c, Handler: h}
-	if name != "" {
-		f.selector = fields.OneTermEqualSelector("metadata.name", name).String()
-	}
+	f := follower{Client: c, Handler: h, name: name}
 	for {
 		var err error
 		if f.version == "" {
@@ -68,39 +73,37 @@ func (c Client) Follow(ctx context.Context, name string, h Handler) {
 				h.Health(err)
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(f.outage.Pause(err)):
-		}
+		backoff.Sleep(ctx, RetryAfter(err)+f.outage.Pause())
 	}
 }
 
 type follower struct {
 	Client
 	Handler
-	selector string
-	version  string // empty when a list is due
-	outage   Outage
-	listed   bool
-	failing  bool
+	name    string
+	version string // empty when a list is due
+	outage  backoff.Outage
+	listed  bool
+	failing bool
 }
 
-func (f *follower) list(ctx context.Context) (err error) {
-	names, opts := map[string]bool{}, metav1.ListOptions{FieldSelector: f.selector}
-	for more := true; more; more = opts.Continue != "" {
-		var page []*Node
-		if page, f.version, err = f.Page(ctx, &opts); err != nil {
-			return err
-		}
-		for _, node := range page {
+func (f *follower) list(ctx context.Context) error {
+	names := map[string]bool{}
+	// The watch has to go on from one snapshot, so a list that expires starts again.
+	err := paging.Each(false, func(token string) (string, error) {
+		page, err := f.Page(ctx, f.name, token)
+		for _, node := range page.Items {
 			names[node.Name] = true
 			f.Seen(node, !f.listed)
 		}
+		f.version = page.ResourceVersion
+		return page.Continue, err
+	})
+	if err == nil {
+		f.listed = true
+		f.Listed(names)
 	}
-	f.listed = true
-	f.Listed(names)
-	return nil
+	return err
 }
 
 // watch delivers events until the stream ends.
@@ -109,7 +112,7 @@ func (f *follower) watch(ctx context.Context) error {
 	// Over HTTP/1 there are no pings, and only this deadline ends a silent stream.
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second+requestTimeout)
 	defer cancel()
-	w, err := f.Watch(ctx, metav1.ListOptions{FieldSelector: f.selector, ResourceVersion: f.version, AllowWatchBookmarks: true, TimeoutSeconds: &seconds})
+	w, err := f.Watch(ctx, metav1.ListOptions{FieldSelector: byName(f.name), ResourceVersion: f.version, AllowWatchBookmarks: true, TimeoutSeconds: &seconds})
 	if err != nil {
 		return err
 	}

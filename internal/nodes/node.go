@@ -86,24 +86,24 @@ func (s *Spec) unmarshalField(number protowire.Number, value []byte) error {
 	})
 }
 
-// list decodes from both v1.NodeList and PartialObjectMetadataList.
-type list struct {
+// List decodes from both v1.NodeList and PartialObjectMetadataList.
+type List struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
 	Items           []*Node `json:"items"`
 }
 
-func (l *list) DeepCopyObject() runtime.Object {
-	out := &list{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
+func (l *List) DeepCopyObject() runtime.Object {
+	out := &List{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, n := range l.Items {
 		out.Items = append(out.Items, n.DeepCopyObject().(*Node))
 	}
 	return out
 }
 
-func (l *list) Reset() { *l = list{} }
+func (l *List) Reset() { *l = List{} }
 
-func (l *list) Unmarshal(data []byte) error {
+func (l *List) Unmarshal(data []byte) error {
 	return eachField(data, func(number protowire.Number, value []byte) error {
 		switch number {
 		case 1:

@@ -57,6 +57,12 @@ func withRetryAfter(ctx context.Context, call func(context.Context) error) error
 	return err
 }
 
+// RetryAfter returns the delay that the server asked for with err, up to a minute.
+func RetryAfter(err error) time.Duration {
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	return time.Duration(min(max(seconds, 0), 60)) * time.Second
+}
+
 type delayKey struct{}
 
 type delayReader struct{ http.RoundTripper }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/kubemeta/kubemeta/internal/backoff"
 )
 
 // A Memo remembers an answer, or a failure, for a while. It is not safe for
@@ -33,7 +35,7 @@ func (m *Memo[T]) Get(ctx context.Context, f func(context.Context) (T, error)) (
 	case m.err == nil:
 		m.pause, m.until = 0, time.Now().Add(m.Keep)
 	case !errors.Is(ctx.Err(), context.Canceled): // else the caller left, and nothing failed
-		m.pause = min(max(m.Pause, 2*m.pause), m.MaxPause)
+		m.pause = backoff.Next(m.pause, m.Pause, m.MaxPause)
 		wait := m.pause
 		var asked interface{ RetryAfter() time.Duration }
 		if errors.As(m.err, &asked) {

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubemeta/kubemeta/apply/manifest/internal/field"
+	"github.com/kubemeta/kubemeta/internal/paging"
 	"github.com/kubemeta/kubemeta/retry"
 )
 
@@ -102,13 +103,11 @@ func (c *Client) do(ctx context.Context, request *rest.Request) (reply Reply, er
 	return reply, err
 }
 
-// transient narrows retry.Transient. A 403 is an answer here, and server-side
-// apply reports many lasting mistakes with a 500.
+// transient is retry.Transient, less the statuses that are verdicts on a manifest:
+// a 403, and the 500 with which an apply or a webhook reports a lasting fault.
 func transient(err error) bool {
-	if apierrors.IsForbidden(err) || apierrors.IsInternalError(err) && !strings.Contains(err.Error(), "etcdserver") {
-		return false
-	}
-	return retry.Transient(err)
+	isVerdict := apierrors.IsForbidden(err) || (apierrors.IsInternalError(err) && !strings.Contains(err.Error(), "etcdserver"))
+	return !isVerdict && retry.Transient(err)
 }
 
 // Kinds returns the resources of an API version by kind: none if it is not served.
@@ -165,16 +164,15 @@ func (c *Client) Page(ctx context.Context, from Collection, limit int, token str
 
 // List returns a whole collection: nothing if the server does not serve it.
 func (c *Client) List(ctx context.Context, from Collection) (all []map[string]any, err error) {
-	for token := ""; ; {
-		var items []map[string]any
-		items, token, err = c.Page(ctx, from, 500, token)
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		}
-		if all = append(all, items...); err != nil || token == "" {
-			return all, err
-		}
+	err = paging.Each(true, func(token string) (string, error) {
+		items, next, err := c.Page(ctx, from, 500, token)
+		all = append(all, items...)
+		return next, err
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
 	}
+	return all, err
 }
 
 // Options qualifies a write.

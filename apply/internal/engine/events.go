@@ -1,4 +1,4 @@
-package loop
+package engine
 
 import (
 	"context"
@@ -15,20 +15,19 @@ import (
 	"github.com/kubemeta/kubemeta/retry"
 )
 
-// Events posts problems as Events on their Nodes, apart from the loop so that
+// events posts problems as Events on their Nodes, apart from the loop so that
 // it never delays a label. If it falls far behind, it drops them.
-type Events struct {
+type events struct {
 	client nodes.Client
 	source string
 	queue  chan map[string]any
 }
 
-// NewEvents returns Events from the named owner. They are posted while Run runs.
-func NewEvents(client nodes.Client, source string) *Events {
-	return &Events{client, source, make(chan map[string]any, 512)}
+func newEvents(client nodes.Client, source string) *events {
+	return &events{client, source, make(chan map[string]any, 512)}
 }
 
-func (e *Events) add(node metav1.Object, p problem) {
+func (e *events) add(node metav1.Object, p problem) {
 	// One problem always gets one name, so a restart or a second replica
 	// does not repeat an Event that the server still has.
 	id := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s", e.source, node.GetUID(), p.reason, p.subject))
@@ -51,11 +50,8 @@ func (e *Events) add(node metav1.Object, p problem) {
 	}
 }
 
-// Run posts Events until ctx ends. A nil Events does nothing.
-func (e *Events) Run(ctx context.Context, log *slog.Logger) {
-	if e == nil {
-		return
-	}
+// run posts Events until ctx ends.
+func (e *events) run(ctx context.Context, log *slog.Logger) {
 	failing := false
 	for {
 		select {

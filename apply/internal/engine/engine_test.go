@@ -1,4 +1,4 @@
-package loop
+package engine
 
 import (
 	"errors"
@@ -13,21 +13,21 @@ import (
 	"github.com/kubemeta/kubemeta/internal/nodes"
 )
 
-func TestPaceBacksOffInAFightAndRecovers(t *testing.T) {
+func TestWriteBackoffBacksOffInAFightAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p Pace
+		var p writeBackoff
 		write := apply.Result{Object: &nodes.Node{}, Patched: true}
 		writes, contested := 0, false
 		for end := time.Now().Add(10 * time.Minute); time.Now().Before(end); writes++ {
-			contested = p.Record(write, nil)
-			time.Sleep(p.Wait() + time.Millisecond)
+			contested = p.record(write, nil)
+			time.Sleep(p.wait() + time.Millisecond)
 		}
 		if writes > 80 || !contested {
 			t.Errorf("%d writes in ten minutes, contested %v", writes, contested)
 		}
 		time.Sleep(time.Minute)
 		for range 1000 {
-			if p.Record(write, nil) || p.Wait() > 0 {
+			if p.record(write, nil) || p.wait() > 0 {
 				t.Fatal("occasional repairs count as a fight")
 			}
 			time.Sleep(6 * time.Second)
@@ -35,28 +35,28 @@ func TestPaceBacksOffInAFightAndRecovers(t *testing.T) {
 	})
 }
 
-func TestPeersLeaveAnotherCopysKeysForAWhile(t *testing.T) {
+func TestUnknownKeysAreLeftForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		old, wanted, stranger := apply.Key{Name: "old"}, apply.Key{Name: "wanted"}, apply.Key{Name: "stranger"}
 		node := &nodes.Node{}
 		node.Labels = map[string]string{old.Name: "", wanted.Name: "", stranger.Name: ""}
-		var p Peers
+		var p unknownKeys
 		expect := func(keep ...apply.Key) {
 			t.Helper()
-			if got := p.Keep(node, []apply.Key{old, wanted, stranger, {Name: "absent"}}, nil); !slices.Equal(got, keep) {
+			if got := p.keep(node, []apply.Key{old, wanted, stranger, {Name: "absent"}}, nil); !slices.Equal(got, keep) {
 				t.Fatalf("Keep = %v, want %v", got, keep)
 			}
 		}
-		p.Learn(old)
-		p.Keep(node, nil, []apply.Group{{TextLabels: map[string]string{wanted.Name: ""}}})
+		p.learn(old)
+		p.keep(node, nil, []apply.Group{{TextLabels: map[string]string{wanted.Name: ""}}})
 		expect(stranger)
-		time.Sleep(strangerGrace)
+		time.Sleep(unknownKeyGrace)
 		expect()
 
 		for _, grace := range []time.Duration{returnGrace, 2 * returnGrace} {
-			p.Record(apply.Result{Object: node, Changes: []apply.Change{{Key: old, Action: apply.Removed}}})
+			p.record(apply.Result{Object: node, Changes: []apply.Change{{Key: old, Action: apply.Removed}}})
 			expect(old) // it is back
-			if wait := p.Record(apply.Result{Object: node, Held: []apply.Key{old}}); wait != grace {
+			if wait := p.record(apply.Result{Object: node, Held: []apply.Key{old}}); wait != grace {
 				t.Fatalf("held for %s, want %s", wait, grace)
 			}
 			time.Sleep(grace)
@@ -65,11 +65,11 @@ func TestPeersLeaveAnotherCopysKeysForAWhile(t *testing.T) {
 	})
 }
 
-func TestVoiceSaysEachProblemOnce(t *testing.T) {
+func TestReporterSaysEachProblemOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log strings.Builder
-		v := NewVoice(slog.New(slog.NewTextHandler(&log, nil)), nil, false)
-		v.Events = NewEvents(nodes.Client{}, "test")
+		v := newReporter(Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		v.events = newEvents(nodes.Client{}, "test")
 		troubled := apply.Report{Node: "n", Gate: "waiting", Unknown: map[string]error{"gpu": errors.New("\x1b[2J")}, Result: apply.Result{
 			Object:  &nodes.Node{},
 			Patched: true,
@@ -77,8 +77,8 @@ func TestVoiceSaysEachProblemOnce(t *testing.T) {
 			Refused: []*apply.KeyError{{Key: apply.Key{Name: "k"}, Err: apply.ErrConflict}},
 		}}
 		for range 10 {
-			v.Say(troubled)
-			v.Say(apply.Report{Node: "n", Err: errors.New("outage")})
+			v.reportPass(troubled)
+			v.reportPass(apply.Report{Node: "n", Err: errors.New("outage")})
 			troubled.Result.Patched = false
 			time.Sleep(10 * time.Second)
 		}
@@ -87,10 +87,10 @@ func TestVoiceSaysEachProblemOnce(t *testing.T) {
 				t.Errorf("%s is logged %d times", once, n)
 			}
 		}
-		if len(v.Events.queue) != 3 || strings.Contains(log.String(), "hunter2") || strings.Contains(log.String(), "\x1b") {
-			t.Errorf("%d Events, and this log:\n%s", len(v.Events.queue), &log)
+		if len(v.events.queue) != 3 || strings.Contains(log.String(), "hunter2") || strings.Contains(log.String(), "\x1b") {
+			t.Errorf("%d Events, and this log:\n%s", len(v.events.queue), &log)
 		}
-		v.Say(apply.Report{Node: "n", Gone: true})
+		v.reportPass(apply.Report{Node: "n", Gone: true})
 		if len(v.troubles) > 0 {
 			t.Error("a deleted Node is remembered")
 		}

@@ -1,4 +1,4 @@
-package loop
+package engine
 
 import (
 	"maps"
@@ -9,23 +9,24 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/internal/backoff"
 	"github.com/kubemeta/kubemeta/internal/nodes"
 )
 
 const (
-	// strangerGrace is how long a key that this copy never wanted is left alone.
-	strangerGrace = 10 * time.Minute
+	// unknownKeyGrace is how long a key that this copy never wanted is left alone.
+	unknownKeyGrace = 10 * time.Minute
 	// returnGrace is the same for one that it removed and that came back. It
 	// doubles with each return.
 	returnGrace = 30 * time.Second
-	// mostKeys bounds what forged ledgers can make Peers remember.
+	// mostKeys bounds what forged ledgers can make unknownKeys remember.
 	mostKeys = 50_000
 )
 
-// Peers protects a rollout, in which two copies of one owner run with different
+// unknownKeys protects a rollout, in which two copies of one owner run with different
 // configurations. A key that turns up in the ledger without this copy wanting it
 // is the other copy's, and removing it could evict pods. It is left for a while.
-type Peers struct {
+type unknownKeys struct {
 	mu sync.Mutex
 	// Until when each key is left alone. It is zero for this copy's own keys.
 	keys    map[apply.Key]time.Time
@@ -39,24 +40,24 @@ type removal struct {
 	until time.Time // set when the key is seen again
 }
 
-// Learn marks keys as this copy's to remove.
-func (p *Peers) Learn(keys ...apply.Key) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+// learn marks keys as this copy's to remove.
+func (u *unknownKeys) learn(keys ...apply.Key) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	for _, key := range keys {
-		p.note(key, time.Time{})
+		u.note(key, time.Time{})
 	}
 }
 
-// Keep learns the keys that groups want, and returns those of a Node's owned
+// keep learns the keys that groups want, and returns those of a Node's owned
 // keys that are not to be removed yet.
-func (p *Peers) Keep(node *nodes.Node, owned []apply.Key, groups []apply.Group) (keep []apply.Key) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	removed, now := p.removed[node.UID], time.Now()
+func (u *unknownKeys) keep(node *nodes.Node, owned []apply.Key, groups []apply.Group) (kept []apply.Key) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	removed, now := u.removed[node.UID], time.Now()
 	for _, g := range groups {
 		eachKey(g, func(key apply.Key) {
-			p.note(key, time.Time{})
+			u.note(key, time.Time{})
 			delete(removed, key)
 		})
 	}
@@ -64,65 +65,65 @@ func (p *Peers) Keep(node *nodes.Node, owned []apply.Key, groups []apply.Group) 
 		if !mayHave(node, key) {
 			continue
 		}
-		if _, known := p.keys[key]; !known {
-			p.note(key, now.Add(strangerGrace))
+		if _, known := u.keys[key]; !known {
+			u.note(key, now.Add(unknownKeyGrace))
 		}
 		if r, back := removed[key]; back && r.until.IsZero() {
 			r.until = now.Add(r.grace)
 			removed[key] = r
 		}
-		if p.wait(node.UID, key) > 0 {
-			keep = append(keep, key)
+		if u.wait(node.UID, key) > 0 {
+			kept = append(kept, key)
 		}
 	}
-	return keep
+	return kept
 }
 
-// Record notes the removals of a pass, and returns how long it is until a key
+// record notes the removals of a pass, and returns how long it is until a key
 // that the pass held may go, or zero.
-func (p *Peers) Record(result apply.Result) (next time.Duration) {
+func (u *unknownKeys) record(result apply.Result) (next time.Duration) {
 	if result.Object == nil {
 		return 0
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	uid, now := result.Object.GetUID(), time.Now()
 	for _, c := range result.Changes {
 		if c.Action != apply.Removed {
 			continue
 		}
-		if p.removed == nil {
-			p.removed = map[types.UID]map[apply.Key]removal{}
+		if u.removed == nil {
+			u.removed = map[types.UID]map[apply.Key]removal{}
 		}
-		if p.removed[uid] == nil {
-			p.removed[uid] = map[apply.Key]removal{}
+		if u.removed[uid] == nil {
+			u.removed[uid] = map[apply.Key]removal{}
 		}
-		p.removed[uid][c.Key] = removal{at: now, grace: min(max(2*p.removed[uid][c.Key].grace, returnGrace), strangerGrace)}
+		u.removed[uid][c.Key] = removal{at: now, grace: backoff.Next(u.removed[uid][c.Key].grace, returnGrace, unknownKeyGrace)}
 	}
-	if now.Sub(p.swept) > time.Minute {
-		p.swept = now
-		maps.DeleteFunc(p.removed, func(_ types.UID, keys map[apply.Key]removal) bool {
+	if now.Sub(u.swept) > time.Minute {
+		u.swept = now
+		maps.DeleteFunc(u.removed, func(_ types.UID, keys map[apply.Key]removal) bool {
 			maps.DeleteFunc(keys, func(_ apply.Key, r removal) bool { return now.Sub(r.at) > 2*r.grace })
 			return len(keys) == 0
 		})
 	}
 	for _, key := range result.Held {
-		if wait := p.wait(uid, key); wait > 0 && (next == 0 || wait < next) {
+		if wait := u.wait(uid, key); wait > 0 && (next == 0 || wait < next) {
 			next = wait
 		}
 	}
 	return next
 }
 
-func (p *Peers) wait(uid types.UID, key apply.Key) time.Duration {
-	return max(time.Until(p.keys[key]), time.Until(p.removed[uid][key].until))
+func (u *unknownKeys) wait(uid types.UID, key apply.Key) time.Duration {
+	return max(time.Until(u.keys[key]), time.Until(u.removed[uid][key].until))
 }
 
-func (p *Peers) note(key apply.Key, until time.Time) {
-	if p.keys == nil || len(p.keys) >= mostKeys {
-		p.keys = map[apply.Key]time.Time{} // forgetting only delays removals
+func (u *unknownKeys) note(key apply.Key, until time.Time) {
+	if u.keys == nil || len(u.keys) >= mostKeys {
+		u.keys = map[apply.Key]time.Time{} // forgetting only delays removals
 	}
-	p.keys[key] = until
+	u.keys[key] = until
 }
 
 func eachKey(g apply.Group, visit func(apply.Key)) {

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/internal/nodes"
+	"github.com/kubemeta/kubemeta/internal/paging"
+	"github.com/kubemeta/kubemeta/retry"
+)
+
+// Once makes one pass over every Node. A Node that fails does not stop the
+// rest: it is reported and counted, and the error gives the first cause.
+func (e *Engine) Once(ctx context.Context, goal *Goal) (apply.Summary, error) {
+	var listErr, first error
+	list := func(yield func(*nodes.Node) bool) {
+		policy := e.OncePolicy()
+		listErr = paging.Each(true, func(token string) (string, error) {
+			return retry.Value(ctx, policy, func(ctx context.Context) (string, error) {
+				page, err := e.client.WithTaints(goal.readsTaints()).Page(ctx, "", token)
+				for _, node := range page.Items {
+					yield(node)
+				}
+				return page.Continue, err
+			})
+		})
+	}
+	summary := Each(ctx, list, func(ctx context.Context, node *nodes.Node) apply.Report {
+		report := pass{goal: goal, client: e.client, name: node.Name, known: node}.run(ctx)
+		if isGone(report) {
+			return apply.Report{Node: node.Name, Gone: true}
+		}
+		return report
+	}, func(_ *nodes.Node, report apply.Report) {
+		e.reportPass(report)
+		if report.Gate != "" { // A single run is over before a gate counts as stuck.
+			e.Log.Warn(report.Gate, "node", report.Node)
+		}
+		first = cmp.Or(first, report.Err)
+	})
+	if first != nil {
+		first = fmt.Errorf("%d of %d Nodes failed, the first with: %w", summary.Failed, summary.Changed+summary.Unchanged+summary.Failed, first)
+	}
+	return summary, errors.Join(listErr, first)
+}
+
+// OnceOn makes one pass over a Node that the caller has read.
+func (e *Engine) OnceOn(ctx context.Context, goal *Goal, node *nodes.Node, policy retry.Policy) (apply.Report, error) {
+	p := pass{goal: goal, client: e.client, name: node.Name, known: node}
+	return e.Persist(ctx, policy, func(ctx context.Context) apply.Report {
+		defer func() { p.known = nil }()
+		return p.run(ctx)
+	})
+}
+
+// Persist repeats the only pass of a single run while it fails as a whole.
+func (e *Engine) Persist(ctx context.Context, policy retry.Policy, try func(context.Context) apply.Report) (report apply.Report, _ error) {
+	err := retry.Do(ctx, policy, func(ctx context.Context) error {
+		report = try(ctx)
+		if report.Result.Object == nil {
+			return report.Err
+		}
+		return nil
+	})
+	if err != nil {
+		return apply.Report{}, err
+	}
+	e.reportOnce(report)
+	return report, report.Err
+}
+
+// OncePolicy returns the policy of a single run, which waits for a missing Node
+// and through transient faults, and says so. A server that has never answered
+// is more likely a wrong address than a restart, and is not waited for.
+func (e *Engine) OncePolicy() retry.Policy {
+	answered := false
+	return retry.Policy{
+		If: func(err error) bool {
+			answered = answered || !retry.Unreachable(err)
+			return answered && (retry.Missing(err) || retry.Transient(err))
+		},
+		OnAttempt: func(a retry.Attempt) {
+			answered = answered || a.Err == nil
+			if a.Delay > 0 {
+				e.reportState(a.Err)
+			}
+		},
+	}
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/internal/nodes"
+	"github.com/kubemeta/kubemeta/retry"
+)
+
+// A pass brings one Node to its goal, with at most one patch.
+type pass struct {
+	goal    *Goal
+	client  nodes.Client
+	name    string
+	known   *nodes.Node   // saves the read; may be nil
+	earlier metav1.Object // has the last ledger that was seen; may be nil
+	// restrain, if set, may keep keys that the wish would remove.
+	restrain func(*nodes.Node, Owned, *Wish)
+}
+
+func (p pass) run(ctx context.Context) apply.Report {
+	var wish Wish
+	result, err := p.goal.Applier.ApplyFunc(ctx, p.target(), func(obj metav1.Object) []apply.Group {
+		node := obj.(*nodes.Node)
+		owned := p.goal.ownedOn(node, p.earlier)
+		wish = p.goal.Want(node, owned)
+		if p.restrain != nil {
+			p.restrain(node, owned, &wish)
+		}
+		if wish.WaitingFor == "" && node.Tainted(p.goal.StartupTaint) {
+			return append(wish.Groups, apply.Group{Source: "startupTaint", Lift: []string{p.goal.StartupTaint}})
+		}
+		return wish.Groups
+	})
+	report := apply.Report{Node: p.name, Result: result, Err: err}
+	node, ok := result.Object.(*nodes.Node)
+	if !ok {
+		return report
+	}
+	if wish.Err != nil {
+		report.Err = errors.Join(err, fmt.Errorf("%s: %w", p.name, wish.Err))
+	}
+	if node.Tainted(p.goal.StartupTaint) {
+		report.Gate = fmt.Sprintf("the taint %s stays because a change was refused", p.goal.StartupTaint)
+		if wish.WaitingFor != "" {
+			report.Gate = fmt.Sprintf("the taint %s stays until %s", p.goal.StartupTaint, wish.WaitingFor)
+		}
+	}
+	if p.goal.Amend != nil {
+		p.goal.Amend(&report)
+	}
+	return report
+}
+
+// target reads a Node whole only if its taints matter.
+func (p pass) target() apply.Target {
+	whole := p.goal.readsTaints()
+	if !whole && p.goal.MayOwnTaints {
+		// After the last rule with a taint is deleted, only the ledger says that there is one to remove.
+		whole = p.known == nil || slices.ContainsFunc(p.goal.ownedOn(p.known, p.earlier).Keys, isTaint)
+	}
+	target := apply.Typed(p.client.WithTaints(whole), p.name).Since(p.earlier)
+	if p.known != nil && whole == (p.known.Spec != nil) {
+		return target.From(p.known)
+	}
+	return target
+}
+
+func isTaint(key apply.Key) bool { return key.Kind == apply.KindTaint }
+
+func isGone(report apply.Report) bool {
+	return report.Result.Object == nil && retry.Missing(report.Err)
+}

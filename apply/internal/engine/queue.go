@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/internal/backoff"
+)
+
+// backlog is how many Nodes may wait before reading pauses. With Nodes dropped
+// once they are done, it bounds memory whatever the fleet's size.
+const backlog = 64
+
+// A queue decides when each Node is visited. No Node has two visits at once.
+type queue struct {
+	now      workqueue.TypedInterface[string]
+	later    workqueue.TypedDelayingInterface[string]
+	throttle *backoff.Throttle
+	taken    chan struct{} // signalled when a visit begins
+	failures atomic.Int64  // passes since the last patch that was accepted
+}
+
+func newQueue() *queue {
+	return &queue{
+		now: workqueue.NewTyped[string](), later: workqueue.NewTypedDelayingQueue[string](),
+		throttle: backoff.NewThrottle(Workers), taken: make(chan struct{}, 1),
+	}
+}
+
+func (q *queue) add(name string) { q.now.Add(name) }
+
+func (q *queue) addAfter(name string, d time.Duration) { q.later.AddAfter(name, d) }
+
+func (q *queue) awaitRoom(ctx context.Context) {
+	for q.now.Len() > backlog && ctx.Err() == nil {
+		select {
+		case <-q.taken:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (q *queue) record(result apply.Result) {
+	if result.Object == nil {
+		q.failures.Add(1)
+	} else if result.Patched {
+		q.failures.Store(0)
+	}
+}
+
+// run visits Nodes until ctx ends.
+func (q *queue) run(ctx context.Context, visit func(context.Context, string) error) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	context.AfterFunc(ctx, func() {
+		q.later.ShutDown()
+		q.now.ShutDown()
+	})
+	running.Go(func() { q.readmit(ctx) })
+	for {
+		name, closed := q.now.Get()
+		if closed || q.throttle.Acquire(ctx) != nil {
+			return
+		}
+		select {
+		case q.taken <- struct{}{}:
+		default:
+		}
+		running.Go(func() {
+			defer q.now.Done(name)
+			defer q.throttle.Release()
+			q.throttle.Record(overloadPause(visit(ctx, name)))
+		})
+	}
+}
+
+// readmit feeds Nodes back into the queue, but never enough of them to delay a
+// new Node. While passes keep failing it feeds about 30 a second, so that the
+// load on a failing server does not grow with the fleet.
+func (q *queue) readmit(ctx context.Context) {
+	for name, closed := q.later.Get(); !closed; name, closed = q.later.Get() {
+		if q.failures.Load() > Workers {
+			backoff.Sleep(ctx, 30*time.Millisecond)
+		}
+		for q.now.Len() > Workers && ctx.Err() == nil {
+			backoff.Sleep(ctx, time.Millisecond)
+		}
+		q.now.Add(name)
+		q.later.Done(name)
+	}
+}

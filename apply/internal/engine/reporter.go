@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/internal/printable"
+	"github.com/kubemeta/kubemeta/retry"
+)
+
+// stuckAfter is how long a startup taint may stay before that is a problem.
+const stuckAfter = 30 * time.Second
+
+// mostProblems bounds the log lines and Events for one pass over one Node.
+const mostProblems = 20
+
+// errStarting is the state before the first that is reported.
+var errStarting = errors.New("starting")
+
+// A reporter passes reports to the host program's hook. It logs each change, and
+// each problem once for as long as it lasts.
+type reporter struct {
+	Log    *slog.Logger
+	hook   func(apply.Report)
+	events *events // may be nil
+	dryRun bool
+
+	mu       sync.Mutex
+	troubles map[string]nodeProblems // by Node, with "" for the loop
+	synced   bool
+}
+
+// nodeProblems is what is remembered of a Node while it has problems or is gated.
+type nodeProblems struct {
+	uid        types.UID
+	problems   []problem
+	gatedSince time.Time
+}
+
+func newReporter(opts Options) *reporter {
+	r := &reporter{Log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), hook: opts.OnReport, dryRun: opts.DryRun, troubles: map[string]nodeProblems{}}
+	if r.hook == nil {
+		r.hook = func(apply.Report) {}
+	}
+	return r
+}
+
+// A problem is the same one while its reason and subject are: messages vary
+// with ports and times.
+type problem struct {
+	reason, subject string
+	message         string
+	event           bool
+}
+
+func (p problem) same(other problem) bool {
+	return p.reason == other.reason && p.subject == other.subject
+}
+
+// reportState reports that the loop is in sync, or why not, if that is news.
+func (r *reporter) reportState(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var now []problem
+	if err != nil {
+		now = []problem{{reason: "NotInSync", subject: faultKind(err), message: err.Error()}}
+	}
+	isNews := r.announce("", r.troubles[""], nil, now)
+	if !isNews && r.synced == (err == nil) {
+		return
+	}
+	r.synced = err == nil
+	if r.synced {
+		r.Log.Info("in sync")
+	}
+	r.hook(apply.Report{Err: err})
+}
+
+// reportPass reports a pass over a Node.
+func (r *reporter) reportPass(report apply.Report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if report.Result.Patched && r.Log.Enabled(context.Background(), slog.LevelInfo) {
+		changes := make([]string, len(report.Result.Changes))
+		for i, c := range report.Result.Changes {
+			changes[i] = strings.ReplaceAll(c.String(), `"`, "") // the handler does the quoting
+		}
+		message := "patched"
+		if r.dryRun {
+			message = "would patch"
+		}
+		r.Log.Info(message, "node", report.Node, "changes", strings.Join(changes, ", "))
+	}
+	t := r.troubles[report.Node]
+	if node := report.Result.Object; node != nil {
+		if t.uid != "" && t.uid != node.GetUID() {
+			t = nodeProblems{} // it was re-created
+		}
+		t.uid = node.GetUID()
+	}
+	switch {
+	case report.Gate != "" && t.gatedSince.IsZero():
+		t.gatedSince = time.Now()
+	case report.Gate == "" && (report.Gone || report.Result.Object != nil):
+		t.gatedSince = time.Time{}
+	}
+	r.announce(report.Node, t, &report, t.problemsOf(report))
+	r.hook(report)
+}
+
+// reportOnce reports the only pass of a single run. Its changes and refusals are
+// returned to the caller, so they are not logged as well.
+func (r *reporter) reportOnce(report apply.Report) {
+	rest := report
+	rest.Err, rest.Result.Refused = nil, nil
+	t := r.troubles[report.Node]
+	r.announce(report.Node, t, &report, t.problemsOf(rest))
+	r.hook(report)
+}
+
+func (t nodeProblems) problemsOf(report apply.Report) (problems []problem) {
+	if report.Gone {
+		return nil
+	}
+	if report.Result.Object == nil {
+		// Nothing was learned about the other problems, so they are not over.
+		problems = slices.DeleteFunc(slices.Clone(t.problems), func(p problem) bool { return p.reason == "SyncFailed" })
+		return append(problems, problem{"SyncFailed", faultKind(report.Err), report.Err.Error(), false})
+	}
+	if report.Gate != "" && time.Since(t.gatedSince) >= stuckAfter {
+		problems = append(problems, problem{"StartupGateStuck", "", report.Gate, true})
+	}
+	if report.Contested {
+		problems = append(problems, problem{"Contested", "", "another writer keeps undoing our changes; backing off", true})
+	}
+	for _, name := range slices.Sorted(maps.Keys(report.Unknown)) {
+		problems = append(problems, problem{"ProbeHeld", name, "probe " + name + " is unknown, so its keys are held: " + report.Unknown[name].Error(), true})
+	}
+	if report.Err != nil && len(report.Result.Refused) == 0 {
+		problems = append(problems, problem{"RuleHeld", "", report.Err.Error(), true})
+	}
+	for _, refused := range report.Result.Refused[:min(len(report.Result.Refused), mostProblems)] {
+		problems = append(problems, problem{"KeyRefused", refused.Key.String(), refused.Error(), true})
+	}
+	for _, text := range report.Result.Warnings {
+		problems = append(problems, problem{"Warning", text, text, false})
+	}
+	return problems
+}
+
+// announce records a Node's problems, tells of the new ones, and reports whether there were any.
+func (r *reporter) announce(node string, t nodeProblems, report *apply.Report, now []problem) (news bool) {
+	for _, p := range now {
+		if slices.ContainsFunc(t.problems, p.same) {
+			continue
+		}
+		news = true
+		p.message = printable.Line(p.message, 900) // an Event's message may have 1 kB
+		if report == nil {
+			r.Log.Warn(p.message, "reason", p.reason)
+			continue
+		}
+		r.Log.Warn(p.message, "reason", p.reason, "node", node)
+		if p.event && r.events != nil {
+			r.events.add(report.Result.Object, p)
+		}
+	}
+	t.problems = now
+	if len(now) == 0 && t.gatedSince.IsZero() {
+		delete(r.troubles, node)
+	} else {
+		r.troubles[node] = t
+	}
+	return news
+}
+
+// faultKind tells apart the faults that deserve a log line each.
+func faultKind(err error) string {
+	if retry.Transient(err) {
+		return "transient"
+	}
+	return err.Error()
+}
