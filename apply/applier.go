@@ -55,6 +55,9 @@ func New(config Config) (*Applier, error) {
 // contacts nothing and leaves obj unchanged; obj need not exist on a server.
 // When keys are refused it returns an error and still a plan for the others.
 func (a *Applier) Plan(obj metav1.Object, groups ...Group) (*Plan, error) {
+	if isNil(obj) {
+		return nil, errNoObject
+	}
 	plan := a.request(obj, nil, groups).plan(allowAll)
 	return plan, refusalOf(obj.GetName(), plan.Refused)
 }
@@ -69,8 +72,15 @@ func (a *Applier) Apply(ctx context.Context, target Target, groups ...Group) (Re
 // ApplyFunc is [Applier.Apply] for groups that depend on the object. It calls
 // want after every read, so that no patch rests on a state that has passed.
 func (a *Applier) ApplyFunc(ctx context.Context, target Target, want func(metav1.Object) []Group) (Result, error) {
+	if want == nil {
+		return Result{}, errors.New("the function that gives the groups is nil")
+	}
 	return a.writer.write(ctx, target, func(obj metav1.Object) *request {
-		return a.request(obj, target.earlier, want(obj))
+		r := a.request(obj, target.earlier, want(obj))
+		if target.stamper != nil {
+			r.stamp = target.stamper.LedgerStamp()
+		}
+		return r
 	})
 }
 
@@ -92,6 +102,9 @@ func (a *Applier) LedgerKey() string { return a.config.Owner + ledgerSuffix }
 
 // Owned returns the keys that the owner's ledger on obj lists, sorted.
 func (a *Applier) Owned(obj metav1.Object) ([]Key, error) {
+	if isNil(obj) {
+		return nil, errNoObject
+	}
 	l, err := readLedger(obj.GetAnnotations(), a.config.Owner)
 	return slices.SortedFunc(maps.Keys(l), compareKeys), err
 }

@@ -30,8 +30,11 @@ type Group struct {
 	// Taints apply to Nodes that are read whole, and need [Reach.Taints].
 	Taints []Taint
 	// Lift names startup taints to remove in the same patch, whoever set them.
-	// They stay while any wanted label or taint is refused.
+	// They stay while any wanted label or taint is refused. A privileged key, such
+	// as a Node role, also has to be in [Reach].
 	Lift []string
+	// Optional says that a refusal of this group's keys keeps no startup taint on.
+	Optional bool
 	// Hold says that the source could not be read, so none of the keys that it
 	// gave earlier is removed. Keys that it gives now are still set.
 	Hold bool

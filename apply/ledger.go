@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubemeta/kubemeta/internal/nodes"
 )
 
 // The ledger is stored in clusters: docs/ownership.md specifies it, and every
@@ -29,6 +31,7 @@ type ledger map[Key][]string
 type ledgerJSON struct {
 	Version int                   `json:"v"`
 	Groups  map[string]*groupJSON `json:"groups"`
+	Stamp   string                `json:"by,omitempty"` // has to stay last: see nodes.StampIn
 }
 
 type groupJSON struct {
@@ -114,11 +117,11 @@ func (l ledger) keepGroups(before ledger) {
 func (l ledger) equal(other ledger) bool { return maps.EqualFunc(l, other, slices.Equal) }
 
 // encode returns the annotation's value, or nil for an empty ledger, which is not stored.
-func (l ledger) encode(owner string) *string {
-	if len(l) == 0 {
+func (l ledger) encode(owner string, stamp nodes.Stamp) *string {
+	if len(l) == 0 && !stamp.KeepEmpty {
 		return nil
 	}
-	stored, prefix := ledgerJSON{ledgerVersion, map[string]*groupJSON{}}, ownerDomain(owner)+"/"
+	stored, prefix := ledgerJSON{ledgerVersion, map[string]*groupJSON{}, stamp.Text}, ownerDomain(owner)+"/"
 	for _, key := range slices.SortedFunc(maps.Keys(l), compareKeys) {
 		name := key.Name
 		if strings.HasPrefix(name, prefix) {
@@ -165,6 +168,9 @@ func readLedgers(annotations map[string]string, except string) (map[string]ledge
 // Owners returns the owner of each key that a ledger on obj lists. The error
 // names the ledgers that could not be read; the others are still returned.
 func Owners(obj metav1.Object) (map[Key]string, error) {
+	if isNil(obj) {
+		return nil, errNoObject
+	}
 	ledgers, err := readLedgers(obj.GetAnnotations(), "")
 	owners := map[Key]string{}
 	for _, owner := range slices.Sorted(maps.Keys(ledgers)) {

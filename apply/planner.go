@@ -25,6 +25,8 @@ type request struct {
 	frozen bool              // the annotation is in a newer format and must stay
 	others map[string]ledger // by owner
 
+	stamp nodes.Stamp // of a loop that has other copies to consider
+
 	refused  []*KeyError // known before planning
 	warnings []string
 }
@@ -64,7 +66,7 @@ func (r *request) decide(filter changeFilter) *Plan {
 		if err := p.grant(w); err != nil {
 			p.refuse(w.Key, w.sources, err)
 			p.leave(w.Key)
-			p.lacking = p.lacking || w.Kind != KindAnnotation
+			p.lacking = p.lacking || (w.Kind != KindAnnotation && !p.areOptional(w.sources))
 		}
 	}
 	p.prune()
@@ -235,6 +237,11 @@ func (p *planner) remove(key Key, old string, objection error) error {
 	return objection
 }
 
+// areOptional reports whether only optional groups are among the sources.
+func (p *planner) areOptional(sources []string) bool {
+	return !slices.ContainsFunc(p.groups, func(g Group) bool { return !g.Optional && slices.Contains(sources, g.ledgerName()) })
+}
+
 // lift removes the startup taints unless a wanted label or taint was refused.
 func (p *planner) lift() {
 	for _, g := range p.groups {
@@ -246,7 +253,7 @@ func (p *planner) lift() {
 			for _, t := range taints {
 				if key := taintKey(t); t.Key == name && !p.lacking && !p.settled[key] {
 					p.settled[key], p.plan.lifts = true, true
-					if err := p.remove(key, t.Value, nil); err != nil {
+					if err := p.remove(key, t.Value, p.reach.checkLift(key)); err != nil {
 						p.refuse(key, []string{g.Source}, fmt.Errorf("not lifted: %w", err))
 					}
 				}
@@ -288,13 +295,13 @@ func (p *planner) finish() *Plan {
 	if len(plan.Changes) == 0 {
 		p.next.keepGroups(p.mine)
 	}
-	if p.owner != "" && !p.frozen && (!p.stored || !p.next.equal(p.mine)) {
+	if p.owner != "" && !p.frozen && (!p.stored || !p.next.equal(p.mine) || p.needsStamp()) {
 		// A ledger that admission drops is sent along with other changes, but not alone.
 		key := ledgerKeyOf(p.owner)
 		if err := p.filter(keyChange{Key: key}); err != nil && len(plan.Changes) == 0 {
 			p.refuse(key, nil, err)
 		} else {
-			p.store(p.owner, p.next)
+			p.store(p.owner, p.next, p.stamp)
 		}
 	}
 	for owner, keys := range p.taken {
@@ -302,13 +309,19 @@ func (p *planner) finish() *Plan {
 		for _, key := range keys {
 			delete(rest, key)
 		}
-		p.store(owner, rest)
+		p.store(owner, rest, nodes.Stamp{})
 	}
 	return plan
 }
 
-func (p *planner) store(owner string, l ledger) {
-	key, value := ledgerKeyOf(owner), l.encode(owner)
+// needsStamp reports whether the ledger has to be written for its stamp alone.
+func (p *planner) needsStamp() bool {
+	isDue := p.stamp.Force || (p.stamp.Text != "" && len(p.plan.Changes) > 0)
+	return isDue && nodes.StampIn(p.live.annotations[p.owner+ledgerSuffix]) != p.stamp.Text
+}
+
+func (p *planner) store(owner string, l ledger, stamp nodes.Stamp) {
+	key, value := ledgerKeyOf(owner), l.encode(owner, stamp)
 	if _, present := p.live.get(key); present || value != nil {
 		p.plan.set(key, value)
 	}

@@ -58,11 +58,21 @@ func (r Reach) Check(key Key) error {
 	return fmt.Errorf("%w: it is outside the managed prefixes; add it, or a prefix of it, to \"allow\"", ErrOutOfReach)
 }
 
+// checkLift is Check for a startup taint, which has to be listed only if it is privileged.
+func (r Reach) checkLift(key Key) error {
+	if name, _, _ := strings.Cut(key.Name, ":"); privilegedScope(name) == "" {
+		return nil
+	}
+	r.Taints = slices.Concat(r.Taints, r.Prefixes, r.Allow)
+	return r.Check(key)
+}
+
 // Validate reports an entry that could never match a key.
 func (r Reach) Validate() error {
 	for _, entry := range slices.Concat(r.Prefixes, r.Allow, r.Taints) {
 		prefix := strings.TrimPrefix(strings.TrimSuffix(entry, "*"), "*.")
-		if entry != ThirdParty && (prefix == "" || !labels.IsKey(prefix) && !labels.IsKey(prefix+"x") && !labels.IsKey(prefix+"/x")) {
+		isPrefix := labels.IsKey(prefix) || labels.IsKey(prefix+"x") || labels.IsKey(prefix+"/x")
+		if entry != ThirdParty && (prefix == "" || !isPrefix) {
 			return fmt.Errorf("%.80q is not a key prefix; write one such as \"example.com/\"", entry)
 		}
 	}

@@ -6,6 +6,11 @@ type Report struct {
 	// Node is empty in a report on the loop itself. There, Err says why the loop
 	// is not in sync with the cluster, and nil says that it now is.
 	Node string
+	// ConfigErr says, in a report on the loop, why its changed config file is rejected.
+	ConfigErr error
+	// Holds are the keys that the loop would take away, but for want of evidence does not.
+	// A report on the loop has the controller's, and one on a Node has the agent's.
+	Holds []Hold
 	// Gone says that the Node was deleted.
 	Gone bool
 	// Result and Err are those of the pass. If Result.Object is set, Err is only
@@ -20,4 +25,15 @@ type Report struct {
 	// Contested says that another writer keeps undoing the loop's changes, and
 	// that the loop has slowed down.
 	Contested bool
+}
+
+// A Hold is a key that stays, or a NoExecute taint that is not yet set.
+type Hold struct {
+	Key Key
+	// Nodes counts the Nodes on which it is held.
+	Nodes int
+	// Reason is a sentence for people.
+	Reason string
+	// Confirm is the line of the controller's configuration that ends the hold, if one does.
+	Confirm string
 }

@@ -2,6 +2,8 @@ package apply
 
 import (
 	"context"
+	"errors"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubemeta/kubemeta/internal/nodes"
 	"github.com/kubemeta/kubemeta/internal/warnings"
 	"github.com/kubemeta/kubemeta/retry"
 )
@@ -20,6 +23,7 @@ type Target struct {
 	get     func(context.Context) (metav1.Object, error)
 	patch   func(context.Context, []byte, metav1.PatchOptions) (metav1.Object, error)
 	watcher retry.Watcher
+	stamper nodes.Stamper // nil unless the client is a loop's
 
 	current, earlier metav1.Object
 }
@@ -32,8 +36,13 @@ type Client[T metav1.Object] interface {
 
 // Typed returns a Target for a generated client.
 func Typed[T metav1.Object](client Client[T], name string) Target {
+	if isNil(client) {
+		return Target{}
+	}
+	stamper, _ := client.(nodes.Stamper)
 	return Target{
 		name:    name,
+		stamper: stamper,
 		watcher: client,
 		get: func(ctx context.Context) (metav1.Object, error) {
 			return client.Get(ctx, name, metav1.GetOptions{})
@@ -46,12 +55,18 @@ func Typed[T metav1.Object](client Client[T], name string) Target {
 
 // Dynamic returns a Target for a dynamic client.
 func Dynamic(client dynamic.ResourceInterface, name string) Target {
+	if isNil(client) {
+		return Target{}
+	}
 	return Typed(untyped[*unstructured.Unstructured]{client}, name)
 }
 
 // Metadata returns a Target for a metadata client. That is the cheapest kind,
 // and it never reads an object's data. It cannot see taints.
 func Metadata(client metadata.ResourceInterface, name string) Target {
+	if isNil(client) {
+		return Target{}
+	}
 	return Typed(untyped[*metav1.PartialObjectMetadata]{client}, name)
 }
 
@@ -71,9 +86,9 @@ func (u untyped[T]) Get(ctx context.Context, name string, opts metav1.GetOptions
 // From returns a Target that starts from a copy the caller already has, from a
 // list or a cache, and so saves the read. If the copy is out of date, the patch
 // conflicts and the object is read after all. If the copy already matches, no
-// request is sent, even if it is stale.
+// request is sent, even if it is stale. A nil copy, as after a cache miss, is ignored.
 func (t Target) From(obj metav1.Object) Target {
-	t.current = obj
+	t.current = orNil(obj)
 	return t
 }
 
@@ -81,11 +96,27 @@ func (t Target) From(obj metav1.Object) Target {
 // the last [Result.Object]. If the owner's ledger has since been removed or
 // corrupted, it is restored from that copy. A copy with another UID is ignored.
 func (t Target) Since(earlier metav1.Object) Target {
-	t.earlier = earlier
+	t.earlier = orNil(earlier)
 	return t
+}
+
+var errNoObject = errors.New("the object is nil, as after a failed call or a cache miss")
+
+// isNil is true for a nil pointer in an interface too.
+func isNil(v any) bool {
+	value := reflect.ValueOf(v)
+	return !value.IsValid() || (value.Kind() == reflect.Pointer && value.IsNil())
+}
+
+func orNil(obj metav1.Object) metav1.Object {
+	if isNil(obj) {
+		return nil
+	}
+	return obj
 }
 
 // CaptureWarnings returns a copy of config. Clients made from it deliver the
 // server's warnings about a call of this package to that call's [Result]. The
 // warnings of other requests go to config's handler, or else to client-go's log.
+// For nil it returns nil.
 func CaptureWarnings(config *rest.Config) *rest.Config { return warnings.Capture(config) }

@@ -21,11 +21,12 @@ type writer struct {
 
 func (w *writer) write(ctx context.Context, t Target, requestFor func(metav1.Object) *request) (Result, error) {
 	if t.get == nil {
-		return Result{}, errors.New("the target is empty; make one with Typed, Dynamic or Metadata")
+		return Result{}, errors.New("the target is empty; make one with Typed, Dynamic or Metadata, from a client that is not nil")
 	}
 	policy := retry.Policy{If: retry.Conflict, MaxDelay: 200 * time.Millisecond}
 	if w.wait != nil {
-		if policy = *w.wait; policy.If == nil {
+		policy = *w.wait
+		if policy.If == nil {
 			policy.If = retry.Missing
 		}
 		policy.If = retry.Any(retry.Conflict, policy.If)
@@ -40,7 +41,8 @@ func (w *writer) write(ctx context.Context, t Target, requestFor func(metav1.Obj
 	ctx, warned := warnings.Collect(ctx)
 	result, err := retry.Watching(ctx, policy, t.watcher, t.name, func(ctx context.Context) (result Result, err error) {
 		obj := known
-		if known = nil; obj == nil {
+		known = nil
+		if obj == nil {
 			if obj, err = t.get(ctx); err != nil {
 				return Result{}, readable(err)
 			}
@@ -65,7 +67,8 @@ func (w *writer) attempt(ctx context.Context, t Target, r *request) (Result, err
 	send := func() (metav1.Object, error) {
 		remembered := w.denied.filter(obj.GetUID())
 		// An open gate cannot be taken back, so first see that no webhook drops a label.
-		if plan = r.plan(remembered); plan.lifts && len(plan.Changes) > 1 {
+		plan = r.plan(remembered)
+		if plan.lifts && len(plan.Changes) > 1 {
 			if reply, err := w.patch(ctx, t, plan.Patch, true); err == nil {
 				w.findUndone(r, plan, reply)
 				plan = r.plan(remembered)

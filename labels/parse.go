@@ -24,6 +24,9 @@ const maxSelector = 1 << 20
 // inside and follows notin. Single quotes are literal; within double quotes,
 // \" and \\ are the only escapes.
 //
+// Unquoted text that is surely a slip is an error: a placeholder such as ${X} or
+// {{x}}, a * or a |, or typographic quotes. So is an invisible character.
+//
 // The empty string selects everything. Input over 1 MiB is refused.
 func ParseSelector(s string) (k8slabels.Selector, error) {
 	if len(s) > maxSelector {
@@ -66,7 +69,7 @@ func (p *parser) take(token string) (ok bool) {
 func (p *parser) until(stopAtSpace bool) string {
 	p.done()
 	end := strings.IndexFunc(p.rest, func(r rune) bool {
-		return strings.ContainsRune(syntax, r) || stopAtSpace && unicode.IsSpace(r)
+		return strings.ContainsRune(syntax, r) || (stopAtSpace && unicode.IsSpace(r))
 	})
 	if end < 0 {
 		end = len(p.rest)
@@ -180,14 +183,18 @@ func (p *parser) value(op selection.Operator) (string, error) {
 		if input, p.rest, closed = strings.Cut(p.rest, "'"); !closed {
 			return "", errors.New(`a ' is never closed; put text that starts with one in double quotes`)
 		}
-	case p.take("“"):
-		return "", errors.New(`found a typographic quote; use a plain "`)
 	default:
 		input = p.until(false)
+		if slip := slipIn(input); slip != "" {
+			return "", fmt.Errorf("%s %s; if that text is meant, put it in plain quotes", quote(input), slip)
+		}
 		// A forgotten comma here would exclude nothing, and so select too much.
 		if op == selection.NotIn && strings.ContainsFunc(input, unicode.IsSpace) {
 			return "", fmt.Errorf("%s could be one value or several; quote it, or add commas", quote(input))
 		}
+	}
+	if r, ok := invisibleIn(input); ok {
+		return "", fmt.Errorf("%s has the invisible character %U; retype it, or if it is meant, write the value as %s", quote(input), r, Encode(input))
 	}
 	text, verbatim := Typed(input)
 	if verbatim {

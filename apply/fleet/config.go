@@ -10,8 +10,11 @@ import (
 
 // Config is what a config file can say.
 type Config struct {
-	// Rules must not be nil. An empty list removes everything that rules gave.
+	// Rules must not be nil. An empty list removes everything that rules gave, once that is confirmed.
 	Rules []Rule `yaml:"rules"`
+	// Confirm names the keys that may leave many Nodes at once, and the NoExecute taints
+	// that may come to many. Otherwise that is held. The entry "*" stands for all.
+	Confirm []string `yaml:"confirm"`
 	// StartupTaint is the key of a taint that Nodes register with. It is removed
 	// in the patch that completes a Node's labels and taints.
 	StartupTaint string `yaml:"startupTaint"`

@@ -14,17 +14,22 @@ import (
 	"github.com/kubemeta/kubemeta/internal/nodes"
 )
 
-// DefaultOwner names the controller's ledger unless [Options] says otherwise.
-const DefaultOwner = "kubemeta.io/controller"
+// Controllers that share an owner remove each other's keys, so there are two defaults.
+const (
+	// DefaultOwner is that of label-controller.
+	DefaultOwner = "kubemeta.io/controller"
+	// EmbeddedOwner names the ledger unless [Options] says otherwise.
+	EmbeddedOwner = "kubemeta.io/fleet"
+)
 
 // Options describe a [Controller]. One of Config and ConfigFile is required.
 type Options struct {
 	Config Config
 	// ConfigFile, if set, is read instead of Config, and again whenever it
-	// changes. A change that is broken or empty is logged and ignored.
+	// changes. A change that is broken or empty is reported and ignored.
 	ConfigFile string
 	// Owner names the ledger. Controllers with different rules need different
-	// owners. Empty means [DefaultOwner].
+	// owners. Empty means [EmbeddedOwner].
 	Owner string
 	// Adopt takes over wanted keys that someone else set or owns.
 	Adopt bool
@@ -38,7 +43,7 @@ type Options struct {
 	OnReport func(apply.Report)
 }
 
-func (o Options) owner() string { return cmp.Or(o.Owner, DefaultOwner) }
+func (o Options) owner() string { return cmp.Or(o.Owner, EmbeddedOwner) }
 
 // A Controller applies rules to every Node. Call one of its methods at a time.
 // It needs the rights to get, list, watch and patch Nodes.
@@ -69,13 +74,24 @@ func (*Controller) NeedLeaderElection() bool { return false }
 // log and to OnReport, and are retried for as long as they last.
 func (c *Controller) Start(ctx context.Context) error {
 	e := c.engine()
-	return e.Start(ctx, func() { c.config.Watch(ctx, e.Log, func(s *setup) { e.SetGoal(ctx, s.goal()) }) })
+	return e.Start(ctx, func() {
+		c.config.Watch(ctx, func(isReload bool) {
+			e.SetGoal(ctx, c.goal())
+			if isReload {
+				e.Log.Info("configuration reloaded", "file", c.opts.ConfigFile)
+			}
+		}, e.ReportConfig)
+	})
 }
 
 // Once makes one pass over every Node. A Node that fails does not stop the
-// rest: it is reported and counted, and the error gives the first cause.
+// rest: it is reported and counted, and the error gives the first cause. What
+// the brake holds is an error too.
 func (c *Controller) Once(ctx context.Context) (apply.Summary, error) {
-	return c.engine().Once(ctx, c.config.Current.goal())
+	if _, err := c.config.Reload(); err != nil {
+		c.engine().ReportConfig(err)
+	}
+	return c.engine().Once(ctx, c.goal())
 }
 
 func (c *Controller) engine() *engine.Engine {
@@ -83,9 +99,13 @@ func (c *Controller) engine() *engine.Engine {
 	return engine.New(c.client, engine.Options{Owner: o.owner(), DryRun: o.DryRun, Events: o.Events, Logger: o.Logger, OnReport: o.OnReport})
 }
 
-func (s *setup) goal() *engine.Goal {
+func (c *Controller) goal() *engine.Goal {
+	s := c.config.Current
+	config := s.config
+	config.Confirm = nil // Copies that differ only in that do not undo each other's work.
 	return &engine.Goal{
-		Applier: s.applier, StartupTaint: s.taint, WritesTaints: s.writesTaints, MayOwnTaints: len(s.reach.Taints) > 0,
+		Applier: s.applier, Reach: s.reach, Config: config, AwaitWhole: c.config.AwaitWhole, Confirm: s.config.Confirm, Obstacles: s.obstacles,
+		StartupTaint: s.taint, WritesTaints: s.writesTaints,
 		Want: func(node *nodes.Node, owned engine.Owned) engine.Wish {
 			groups, cycle := s.evaluate(node, owned.Keys)
 			return engine.Wish{Groups: groups, WaitingFor: s.awaited(node, cycle), Err: cycle}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/kubemeta/kubemeta/apply"
@@ -16,6 +17,9 @@ import (
 // Turn off the client's own rate limit (rest.Config.QPS = -1), or it sets the pace.
 func Each[T any](ctx context.Context, objects []T, do func(context.Context, T) (apply.Result, error), done func(T, apply.Result, error)) apply.Summary {
 	return engine.Each(ctx, slices.Values(objects), func(ctx context.Context, object T) (r apply.Report) {
+		if do == nil {
+			return apply.Report{Err: errors.New("the function to call for each object is nil")}
+		}
 		r.Result, r.Err = do(ctx, object)
 		return r
 	}, func(object T, r apply.Report) {

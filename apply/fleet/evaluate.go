@@ -1,11 +1,14 @@
 package fleet
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8slabels "k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubemeta/kubemeta/apply"
 	"github.com/kubemeta/kubemeta/internal/nodes"
@@ -98,4 +101,32 @@ func (s *setup) overlay(base metav1.ObjectMeta, node *nodes.Node, groups []apply
 		}
 	}
 	return view
+}
+
+// obstacles spells out the labels of a Node that keep the rules from giving it a key:
+// each that fails a condition of a rule with that key, and each that makes up a key.
+func (s *setup) obstacles(node *nodes.Node, key apply.Key) string {
+	var text strings.Builder
+	add := func(label string) {
+		value, ok := node.Labels[label]
+		fmt.Fprintln(&text, label, value, ok)
+	}
+	name, _, _ := strings.Cut(key.Name, ":")
+	for _, r := range s.rules {
+		for _, o := range r.outputs {
+			if o.kind != key.Kind || !o.key.mayGive(name) {
+				continue
+			}
+			requirements, _ := r.selector.Requirements()
+			for _, requirement := range requirements {
+				if !requirement.Matches(k8slabels.Set(node.Labels)) {
+					add(requirement.Key())
+				}
+			}
+			for _, label := range o.key.references() {
+				add(label)
+			}
+		}
+	}
+	return text.String()
 }

@@ -59,8 +59,8 @@ func (s *setup) compileRule(source Rule, index int, faults *configfile.Faults) *
 			check(fmt.Errorf(`%s is blank; write "" if every Node is meant`, field), field)
 		}
 	}
-	if _, err := path.Match(r.nodeName, ""); err != nil || strings.ContainsAny(r.nodeName, "$()|+{") || strings.HasPrefix(r.nodeName, "^") {
-		check(fmt.Errorf("%.80q is not a name pattern; use *, ? and [a-z], as in a shell", r.nodeName), "nodeName")
+	if !isNamePattern(r.nodeName) {
+		check(fmt.Errorf("%.80q is not a name pattern; give one name in lower case, with *, ? and [a-z] as in a shell", r.nodeName), "nodeName")
 	}
 
 	add := func(kind apply.Kind, key, value, effect string, fields ...string) {
@@ -86,6 +86,13 @@ func (s *setup) compileRule(source Rule, index int, faults *configfile.Faults) *
 	return r
 }
 
+// isNamePattern is false for a pattern with a character that no Node's name has.
+func isNamePattern(pattern string) bool {
+	_, err := path.Match(pattern, "")
+	const allowed = `abcdefghijklmnopqrstuvwxyz0123456789-.*?[]\`
+	return err == nil && strings.Trim(strings.ReplaceAll(pattern, "[^", "["), allowed) == ""
+}
+
 func (s *setup) compileOutput(kind apply.Kind, key, value, effect string) (o output, err error) {
 	o = output{kind: kind, effect: effect}
 	if o.key, err = parseTemplate(key); err != nil {
@@ -102,7 +109,8 @@ func (s *setup) compileOutput(kind apply.Kind, key, value, effect string) (o out
 	case apply.KindAnnotation:
 		err = annotations.ValidateKey(name)
 	default:
-		if err = (apply.Taint{Key: name, Effect: effect}).Validate(); name == s.taint {
+		err = apply.Taint{Key: name, Effect: effect}.Validate()
+		if name == s.taint {
 			err = errors.New("it sets the startup taint, which only a Node's registration may do")
 		}
 	}
@@ -142,7 +150,7 @@ func (r *rule) evaluate(node *metav1.ObjectMeta) apply.Group {
 		}
 		// A copy of a label has its value, and so does a legal value that someone typed.
 		value := labels.Encode(text)
-		if o.value.copies() || o.value.literal() && labels.IsValue(text) {
+		if o.value.copies() || (o.value.literal() && labels.IsValue(text)) {
 			value, _ = o.value.expand(stored)
 		}
 		switch {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kubemeta/kubemeta/annotations"
 	"github.com/kubemeta/kubemeta/apply"
 	"github.com/kubemeta/kubemeta/apply/internal/engine"
 	"github.com/kubemeta/kubemeta/internal/configfile"
@@ -18,6 +19,7 @@ const mostRules = 2000
 
 // A setup is a checked Config, ready to run.
 type setup struct {
+	config       Config
 	rules        []*rule
 	reads        map[string]bool // the labels that any rule depends on
 	taint        string
@@ -42,7 +44,7 @@ func (o Options) parse(data []byte) (*setup, error) {
 }
 
 func (o Options) compile(config Config, doc *configfile.Document) (*setup, error) {
-	s := &setup{reads: map[string]bool{}, reach: config.Reach()}
+	s := &setup{config: config, reads: map[string]bool{}, reach: config.Reach()}
 	faults := configfile.Faults{Document: doc}
 	switch {
 	case config.Rules == nil:
@@ -52,6 +54,12 @@ func (o Options) compile(config Config, doc *configfile.Document) (*setup, error
 	}
 	faults.Add(apply.Reach{Prefixes: config.ManagedPrefixes}.Validate(), "managedPrefixes")
 	faults.Add(apply.Reach{Allow: config.Allow}.Validate(), "allow")
+
+	for i, entry := range config.Confirm {
+		if key, _, _ := strings.Cut(entry, ":"); entry != "*" && annotations.ValidateKey(key) != nil {
+			faults.Add(fmt.Errorf(`confirm: %.80q is not a key; give whole keys, as the log does, or "*" for all`, entry), "confirm", strconv.Itoa(i))
+		}
+	}
 
 	var err error
 	s.taint, err = engine.TaintKey(config.StartupTaint)

@@ -38,6 +38,14 @@ func parseTemplate(text string) (template, error) {
 
 func (t template) literal() bool { return len(t) == 1 }
 
+// mayGive reports whether the template could expand to text.
+func (t template) mayGive(text string) bool {
+	if t.literal() {
+		return text == t[0]
+	}
+	return strings.HasPrefix(text, t[0]) && strings.HasSuffix(text, t[len(t)-1])
+}
+
 // copies reports whether the template is one reference and nothing else.
 func (t template) copies() bool { return len(t) == 3 && t[0] == "" && t[2] == "" }
 

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +19,8 @@ import (
 // A Monitor follows one loop.
 type Monitor struct {
 	mu                             sync.Mutex
+	holds                          map[string][]apply.Hold // by Node, with "" for the loop
+	configRejected                 bool
 	fault                          error
 	ok, refused, failed            int
 	writes, conflicts              int
@@ -25,7 +30,7 @@ type Monitor struct {
 
 // New returns a Monitor that is not ready until its loop says so.
 func New() *Monitor {
-	return &Monitor{fault: errors.New("starting"), held: tally{}, gated: tally{}, contested: tally{}, denied: tally{}}
+	return &Monitor{fault: errors.New("starting"), holds: map[string][]apply.Hold{}, held: tally{}, gated: tally{}, contested: tally{}, denied: tally{}}
 }
 
 // Observe takes a report. Pass it as a loop's OnReport.
@@ -33,7 +38,7 @@ func (m *Monitor) Observe(r apply.Report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if r.Node == "" {
-		m.fault = r.Err
+		m.fault, m.configRejected, m.holds[""] = r.Err, r.ConfigErr != nil, r.Holds
 		return
 	}
 	m.conflicts += r.Result.Conflicts
@@ -53,6 +58,10 @@ func (m *Monitor) Observe(r apply.Report) {
 	m.contested.set(r.Node, count(r.Contested))
 	m.denied.set(r.Node, len(r.Result.Refused))
 	m.held.set(r.Node, len(r.Unknown))
+	delete(m.holds, r.Node)
+	if len(r.Holds) > 0 {
+		m.holds[r.Node] = r.Holds
+	}
 }
 
 // Ready returns nil while the loop is in sync with the cluster, and otherwise why it is not.
@@ -82,8 +91,8 @@ func (m *Monitor) Handler() http.Handler {
 	return mux
 }
 
-// metrics writes Prometheus's text format. Every name is a constant, so nothing
-// needs escaping, and the client library would add 2 MiB to every agent's memory.
+// metrics writes Prometheus's text format. The client library would add
+// 2 MiB to every agent's memory.
 func (m *Monitor) metrics() (page []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -107,6 +116,17 @@ func (m *Monitor) metrics() (page []byte) {
 	metric("gauge", "gated_nodes", "Nodes that still have the startup taint.", m.gated.sum())
 	metric("gauge", "contested_nodes", "Nodes where another writer keeps undoing changes.", m.contested.sum())
 	metric("gauge", "refused_keys", "Keys that are not as wanted because they were refused.", m.denied.sum())
+	metric("gauge", "config_rejected", "1 while a changed config file is rejected, and the last good one is in force.", count(m.configRejected))
+	describe("gauge", "held_nodes", "Nodes on which a key is held, with the line of the configuration that would let it go.")
+	held, escape := map[string]int{}, strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	for _, holds := range m.holds {
+		for _, h := range holds {
+			held[fmt.Sprintf(`held_nodes{confirm="%s",key="%s",kind="%s"}`, escape(h.Confirm), escape(h.Key.Name), h.Key.Kind)] += h.Nodes
+		}
+	}
+	for _, series := range slices.Sorted(maps.Keys(held)) {
+		sample(series, held[series])
+	}
 	return page
 }
 
@@ -114,7 +134,8 @@ func (m *Monitor) metrics() (page []byte) {
 type tally map[string]int
 
 func (t tally) set(node string, n int) {
-	if t[node] = n; n == 0 {
+	t[node] = n
+	if n == 0 {
 		delete(t, node)
 	}
 }

@@ -54,29 +54,36 @@ func (l *Loop) Start(ctx context.Context) error {
 	probes.changed = e.Wake
 
 	var active *setup
-	activate := func(s *setup) {
+	activate := func(isReload bool) {
+		s := l.config.Current
 		if active == nil || !reflect.DeepEqual(active.Builtin, s.Builtin) {
 			probes.start(ctx, s.probes)
 		}
 		active = s
-		goal := s.goal(probes.snapshot)
+		goal := l.goal(probes.snapshot)
 		goal.Delay = probes.settling
 		e.SetGoal(ctx, goal)
+		if isReload {
+			e.Log.Info("configuration reloaded", "file", l.opts.ConfigFile)
+		}
 	}
-	return e.Start(ctx, func() { l.config.Watch(ctx, e.Log, activate) })
+	return e.Start(ctx, func() { l.config.Watch(ctx, activate, e.ReportConfig) })
 }
 
 // Once runs every probe, waits up to a minute for the Node, and patches it once.
 // A failed probe is held and reported, and is an error only if the startup taint has to stay.
 func (l *Loop) Once(ctx context.Context) (apply.Result, error) {
-	s, e := l.config.Current, l.engine(nil)
-	waiting := e.OncePolicy()
+	e := l.engine(nil)
+	if _, err := l.config.Reload(); err != nil {
+		e.ReportConfig(err)
+	}
+	s, waiting := l.config.Current, e.OncePolicy()
 	node, err := retry.Object(ctx, waiting, l.client.WithTaints(s.taint != ""), l.opts.NodeName)
 	if err != nil {
 		return apply.Result{}, err
 	}
 	found := answersOf(l.runner(func(context.Context) (string, error) { return regionOf(node), nil }).Run(ctx, s.probes...))
-	report, err := e.OnceOn(ctx, s.goal(func() answers { return found }), node, waiting)
+	report, err := e.OnceOn(ctx, l.goal(func() answers { return found }), node, waiting)
 	if err == nil && report.Gate != "" {
 		err = errors.New(report.Gate)
 	}
@@ -97,10 +104,11 @@ func (l *Loop) Release(ctx context.Context) (apply.Result, error) {
 }
 
 // goal returns what the Node should have, given the probes' latest answers.
-func (s *setup) goal(latest func() answers) *engine.Goal {
+func (l *Loop) goal(latest func() answers) *engine.Goal {
+	s := l.config.Current
 	var found answers // as the last wish saw them; the passes over one Node take turns
 	return &engine.Goal{
-		Applier: s.applier, StartupTaint: s.taint,
+		Applier: s.applier, Reach: s.reach(), Config: s.Config, AwaitWhole: l.config.AwaitWhole, StartupTaint: s.taint,
 		Want: func(node *nodes.Node, _ engine.Owned) engine.Wish {
 			found = latest()
 			return engine.Wish{Groups: s.groups(node, found), WaitingFor: s.awaited(found)}

@@ -43,6 +43,8 @@ agent:
 
 controller:
   enabled: false
+  # Names the controller's ledger. Each set of rules in a cluster needs its own.
+  owner: kubemeta.io/controller
   # The controller's config file. It must have rules.
   config: {}
     # rules:
@@ -50,6 +52,8 @@ controller:
     #     match: eks.amazonaws.com/nodegroup=test
     #     labels: {node-role.kubernetes.io/test: ok}
     # startupTaint: kubemeta.io/unlabeled
+    # Keys that may leave many Nodes at once. Otherwise that is held.
+    # confirm: [node-role.kubernetes.io/old]
   resources:
     requests: {cpu: 10m, memory: 48Mi}
     limits: {memory: 512Mi}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubemeta/kubemeta/apply"
 	"github.com/kubemeta/kubemeta/apply/fleet"
@@ -21,18 +23,21 @@ type batch struct {
 	output *choice
 	dryRun func() bool
 
-	owner           string
-	prefixes, allow []string
+	owner                   string
+	prefixes, allow, taints []string
+	options                 *pflag.FlagSet
 }
 
 func (a *app) newBatch(cmd *cobra.Command, verb, ownerUsage string) *batch {
 	b := &batch{app: a, verb: verb, output: addOutput(cmd, "name"), dryRun: addDryRun(cmd)}
 	b.addFlags(cmd)
 	flags := cmd.Flags()
+	b.options = flags
 	flags.StringVar(&b.owner, "owner", "", ownerUsage)
 	flags.StringSliceVar(&b.prefixes, "managed-prefixes", nil,
 		"Key prefixes that bound what the owner's ledger can make this command remove; a taint goes only if it is listed")
-	flags.StringSliceVar(&b.allow, "allow", nil, "Privileged keys that the owner may remove, such as node-restriction.kubernetes.io/")
+	flags.StringSliceVar(&b.allow, "allow", nil, "Privileged keys that the owner may remove, such as node-restriction.kubernetes.io/, and taints")
+	flags.StringSliceVar(&b.taints, "taint-prefixes", nil, "The only taints that the owner may remove, in place of those under --managed-prefixes and --allow")
 	cmd.ValidArgsFunction = a.completeObjects
 	return b
 }
@@ -40,7 +45,10 @@ func (a *app) newBatch(cmd *cobra.Command, verb, ownerUsage string) *batch {
 // applier completes config from the flags.
 func (b *batch) applier(config apply.Config) (*apply.Applier, error) {
 	config.Owner, config.DryRun = b.owner, b.dryRun()
-	config.Reach.Prefixes, config.Reach.Taints = b.prefixes, b.prefixes
+	config.Reach.Prefixes, config.Reach.Taints = b.prefixes, slices.Concat(b.prefixes, b.allow)
+	if b.options.Changed("taint-prefixes") {
+		config.Reach.Taints = b.taints
+	}
 	config.Reach.Allow = append(config.Reach.Allow, b.allow...)
 	if b.prefixes == nil {
 		// As in the controller. It does not cover the control plane's roles.

@@ -72,8 +72,8 @@ func (a *app) editCommand(kind apply.Kind, verb string, cmd *cobra.Command) *cob
 			if write, err = b.declare(kind, edit); err != nil {
 				return err
 			}
-		case flags.Changed("managed-prefixes") || flags.Changed("allow"):
-			return usagef("--managed-prefixes and --allow need --owner")
+		case flags.Changed("managed-prefixes") || flags.Changed("allow") || flags.Changed("taint-prefixes"):
+			return usagef("--managed-prefixes, --allow and --taint-prefixes need --owner")
 		}
 		objects, err := a.find(cmd.Context(), &b.selection, args)
 		if err != nil {

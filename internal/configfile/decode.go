@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -66,6 +67,9 @@ func Decode(name string, data []byte, out any) (*Document, error) {
 }
 
 func decode(name string, data []byte, out any) (*Document, error) {
+	if mostValuesIn(data) > mostValues {
+		return nil, fmt.Errorf("%s: the file has too many colons, commas, dashes and brackets to be under the limit of %d values; check that it is the right one", name, mostValues)
+	}
 	var root *yaml.Node
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
@@ -85,12 +89,31 @@ func decode(name string, data []byte, out any) (*Document, error) {
 	if root == nil {
 		return nil, fmt.Errorf("%s: %w", name, ErrEmpty)
 	}
-	d := decoder{Document: &Document{name, map[string]*yaml.Node{}}}
+	d := decoder{Document: &Document{name, map[string]*yaml.Node{}}, lines: map[int][]rune{}}
+	number := 0
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		d.lines = append(d.lines, []rune(line))
+		number++
+		if strings.Contains(line, "!") {
+			d.lines[number] = []rune(line)
+		}
 	}
 	d.decode(root, reflect.ValueOf(out).Elem(), nil)
 	return d.Document, errors.Join(d.faults...)
+}
+
+// mostValuesIn bounds the values in data by the characters that start them, because
+// the parser builds its whole tree, at 200 bytes a value, before any can be counted.
+func mostValuesIn(data []byte) (n int) {
+	for i, c := range data {
+		isLast := i+1 == len(data) || data[i+1] <= ' '
+		switch {
+		case c == ',' || c == '{' || c == '[', isLast && (c == ':' || c == '?'):
+			n += 2
+		case isLast && c == '-':
+			n++
+		}
+	}
+	return n
 }
 
 func syntaxError(name string, err error) error {
@@ -114,7 +137,7 @@ func isBlank(n *yaml.Node) bool {
 
 type decoder struct {
 	*Document
-	lines  [][]rune
+	lines  map[int][]rune // by number, those that have a "!"
 	values int
 	faults []error
 }
@@ -185,7 +208,8 @@ func (d *decoder) tagged(n *yaml.Node) bool {
 	if n.Style&yaml.TaggedStyle != 0 {
 		return !strings.HasPrefix(n.Tag, "!!")
 	}
-	return n.Line <= len(d.lines) && n.Column <= len(d.lines[n.Line-1]) && d.lines[n.Line-1][n.Column-1] == '!'
+	line := d.lines[n.Line]
+	return n.Column <= len(line) && line[n.Column-1] == '!'
 }
 
 func (d *decoder) fillStruct(n *yaml.Node, v reflect.Value, path []string) {
@@ -269,6 +293,9 @@ func collectFields(v reflect.Value, fields map[string]reflect.Value) {
 }
 
 func expected(t reflect.Type) string {
+	if t == reflect.TypeFor[time.Duration]() {
+		return "a duration with its unit, such as 90s or 10m"
+	}
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
 		return `a map of "name: value" lines, with a space after each colon`

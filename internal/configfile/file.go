@@ -3,93 +3,136 @@
 package configfile
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
+	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/kubemeta/kubemeta/internal/backoff"
+	"github.com/kubemeta/kubemeta/internal/settle"
 )
 
 // MaxBytes is the most that a ConfigMap can hold.
 const MaxBytes = 1 << 20
 
-// Read returns a file's content, unless it is over the limit.
-func Read(path string) ([]byte, error) {
+const pollInterval = 200 * time.Millisecond
+
+// read returns a file's content, unless it is over the limit.
+func read(path string) (string, fs.FileInfo, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, MaxBytes+1))
 	if len(data) > MaxBytes {
-		return nil, fmt.Errorf("%s: the file is over the limit of 1 MiB; check that it is the right one", path)
+		return "", nil, fmt.Errorf("%s: the file is over the limit of 1 MiB; check that it is the right one", path)
 	}
-	return data, err
+	info, statErr := f.Stat() // after the read, so that its time covers all that was read
+	return string(data), info, cmp.Or(err, statErr)
 }
 
 // A File holds the last good configuration of a program, compiled to a T.
 type File[T any] struct {
 	Current T
+	// AwaitWhole returns once Current is known not to come from a half-written file,
+	// and fails if it did. It is nil if that is known already.
+	AwaitWhole func(context.Context) error
 
-	path    string
+	path    string // empty if there is nothing to watch
 	parse   func([]byte) (T, error)
-	content []byte // as it was last parsed, well or not
+	writes  settle.File
+	content string // as it was last parsed
+	fault   error  // of that
 }
 
 // Open reads and parses a file. With no path, there is only what fixed returns.
 // Beside an error from parse, it still returns the File.
 func Open[T any](path string, parse func([]byte) (T, error), fixed func() (T, error)) (f *File[T], err error) {
-	f = &File[T]{path: path, parse: parse}
+	f = &File[T]{parse: parse}
 	if path == "" {
 		f.Current, err = fixed()
 		return f, err
 	}
-	f.content, err = Read(path)
-	if err == nil {
-		f.Current, err = parse(f.content)
+	content, info, err := read(path)
+	if err != nil {
+		return nil, err
 	}
+	f.content = f.writes.Whole(info, content)
+	if info.Mode().IsRegular() { // A pipe can be read only once.
+		f.path = path
+		if !settle.IsQuiet(info) && !isInVolume(path) {
+			f.AwaitWhole = func(ctx context.Context) error { return awaitQuiet(ctx, path, content) }
+		}
+	}
+	f.Current, err = parse([]byte(content))
 	return f, err
 }
 
-// Watch calls activate with the current configuration, and with each later one until
-// ctx ends. A file that cannot be read or parsed is logged once, and changes nothing.
+// isInVolume reports whether the kubelet provides the file, which it only ever swaps.
+func isInVolume(path string) bool {
+	target, _ := os.Readlink(path)
+	return strings.HasPrefix(target, "..data/")
+}
+
+func awaitQuiet(ctx context.Context, path, want string) error {
+	for start := time.Now(); ctx.Err() == nil; backoff.Sleep(ctx, pollInterval) {
+		content, info, err := read(path)
+		switch {
+		case err != nil:
+			return err
+		case content != want:
+			return fmt.Errorf("%s was still being written when it was read, so nothing is removed by it", path)
+		case settle.IsQuiet(info), time.Since(start) >= settle.Quiet:
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+// Watch calls activate at once, and whenever Current changes, until ctx ends. A file
+// that cannot be read or parsed changes nothing. Whenever that fault comes, changes
+// or ends, it goes to report.
 //
 // It polls, which sees through the symlink swap of a ConfigMap volume and
 // needs none of the host's scarce inotify instances.
-func (f *File[T]) Watch(ctx context.Context, log *slog.Logger, activate func(T)) {
-	activate(f.Current)
-	if info, err := os.Stat(f.path); f.path == "" || (err == nil && !info.Mode().IsRegular()) {
-		return // A pipe can be read only once.
-	}
-	candidate, fault := f.content, ""
-	for backoff.Sleep(ctx, 200*time.Millisecond); ctx.Err() == nil; backoff.Sleep(ctx, 200*time.Millisecond) {
-		data, err := Read(f.path)
-		switch {
-		case err != nil:
-		case !bytes.Equal(data, candidate):
-			// An editor may be halfway through writing. Believe it when it is read twice.
-			candidate = data
-			continue
-		case bytes.Equal(data, f.content):
-			fault = ""
-			continue
-		default:
-			var next T
-			f.content = data
-			if next, err = f.parse(data); err == nil {
-				f.Current = next
-				activate(next)
-				log.Info("configuration reloaded", "file", f.path)
-				continue
-			}
+func (f *File[T]) Watch(ctx context.Context, activate func(isReload bool), report func(error)) {
+	var reported error
+	for isFirst := true; isFirst || (f.path != "" && ctx.Err() == nil); isFirst = false {
+		changed, err := f.Reload()
+		if changed || isFirst {
+			activate(!isFirst)
 		}
-		if err.Error() != fault {
-			fault = err.Error()
-			log.Error("keeping the last good configuration", "error", err)
+		if fmt.Sprint(err) != fmt.Sprint(reported) {
+			reported = err
+			report(err)
 		}
+		backoff.Sleep(ctx, pollInterval)
 	}
+}
+
+// Reload makes Current the file's latest whole content. Otherwise it says why that cannot be.
+func (f *File[T]) Reload() (changed bool, _ error) {
+	if f.path == "" {
+		return false, nil
+	}
+	content, info, err := read(f.path)
+	if err != nil {
+		f.writes.Miss()
+		return false, err
+	}
+	content = f.writes.Whole(info, content)
+	if content == f.content {
+		return false, f.fault
+	}
+	next, err := f.parse([]byte(content))
+	f.content, f.fault = content, err
+	if err == nil {
+		f.Current, f.AwaitWhole = next, nil
+	}
+	return err == nil, err
 }

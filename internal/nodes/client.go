@@ -3,6 +3,7 @@ package nodes
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -34,6 +35,9 @@ type Client struct {
 
 // NewClient returns a Client with a connection of its own. It leaves config unchanged.
 func NewClient(config *rest.Config) (Client, error) {
+	if config == nil {
+		return Client{}, errors.New("the rest.Config is nil; take one from clientcmd or rest.InClusterConfig")
+	}
 	core := schema.GroupVersion{Version: "v1"}
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, core)

@@ -37,11 +37,19 @@ func byName(name string) string {
 	return fields.OneTermEqualSelector("metadata.name", name).String()
 }
 
+// A Sighting says how a Node came to be seen.
+type Sighting struct {
+	// IsLive is true for a watch event, and false for a list.
+	IsLive bool
+	// IsFirst is true if no earlier version can have been seen: the Node is from the
+	// first list, was just created, or is from a cluster that has gone back in time.
+	IsFirst bool
+}
+
 // A Handler is told what [Client.Follow] sees, one call at a time.
 type Handler struct {
-	// Seen gets each version of a Node. Pristine is true if nothing can have
-	// changed it since following began: it is from the first list, or was just created.
-	Seen func(node *Node, pristine bool)
+	// Seen gets each version of a Node.
+	Seen func(*Node, Sighting)
 	// Listed follows each complete list, with the names in it. Other Nodes are gone.
 	Listed func(names map[string]bool)
 	Gone   func(name string)
@@ -63,11 +71,15 @@ func (c Client) Follow(ctx context.Context, name string, h Handler) {
 		if err == nil {
 			err = f.watch(ctx)
 		}
+		if err == nil {
+			err = f.checkHistory(ctx)
+		}
 		if ctx.Err() != nil {
 			return
 		}
 		if err != nil {
 			f.version = ""
+			f.listed = f.listed && !errors.Is(err, errRewound)
 			if !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) { // those are routine
 				f.failing = true
 				h.Health(err)
@@ -84,17 +96,20 @@ type follower struct {
 	version string // empty when a list is due
 	outage  backoff.Outage
 	listed  bool
+	witness witness
 	failing bool
 }
 
 func (f *follower) list(ctx context.Context) error {
 	names := map[string]bool{}
+	f.witness = witness{}
 	// The watch has to go on from one snapshot, so a list that expires starts again.
 	err := paging.Each(false, func(token string) (string, error) {
 		page, err := f.Page(ctx, f.name, token)
 		for _, node := range page.Items {
 			names[node.Name] = true
-			f.Seen(node, !f.listed)
+			f.witness.see(node)
+			f.Seen(node, Sighting{IsFirst: !f.listed})
 		}
 		f.version = page.ResourceVersion
 		return page.Continue, err
@@ -124,12 +139,19 @@ func (f *follower) watch(ctx context.Context) error {
 	// client-go reports a connection that breaks at once as an empty watch, so
 	// a fault is over only when a watch has lasted.
 	ended := errors.New("the watch closed as soon as it opened")
+	checks := time.NewTicker(rewindCheckInterval())
+	defer checks.Stop()
 	for lasted := time.After(time.Second); ; {
 		select {
 		case <-lasted:
 			ended, f.failing = nil, false
 			f.outage.End()
 			f.Health(nil)
+		case <-checks.C:
+			// A check that merely fails is no reason to give up a watch that works.
+			if err := f.checkHistory(ctx); errors.Is(err, errRewound) || errors.Is(err, errDoubtful) {
+				return err
+			}
 		case event, open := <-w.ResultChan():
 			if !open {
 				return ended
@@ -141,8 +163,12 @@ func (f *follower) watch(ctx context.Context) error {
 			f.version = node.ResourceVersion
 			switch event.Type {
 			case watch.Added, watch.Modified:
-				f.Seen(node, event.Type == watch.Added)
+				f.witness.see(node)
+				f.Seen(node, Sighting{IsLive: true, IsFirst: event.Type == watch.Added})
 			case watch.Deleted:
+				if node.Name == f.witness.name {
+					f.witness.version = 0
+				}
 				f.Gone(node.Name)
 			}
 		}

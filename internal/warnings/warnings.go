@@ -14,6 +14,9 @@ import (
 // Capture returns a copy of config whose clients deliver warnings to the [List]
 // in a request's context. Those of other requests go where they went before.
 func Capture(config *rest.Config) *rest.Config {
+	if config == nil {
+		return nil
+	}
 	next := config.WarningHandlerWithContext
 	if next == nil && config.WarningHandler != nil {
 		next = withoutContext{config.WarningHandler}

@@ -4,6 +4,9 @@
 package engine
 
 import (
+	"context"
+	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,10 +21,19 @@ import (
 // A Goal is one loaded configuration.
 type Goal struct {
 	Applier *apply.Applier
+	Reach   apply.Reach // the Applier's
+	// Config tells this goal from another copy's. It has to have a JSON form.
+	Config any
+	// AwaitWhole is that of the configuration's file, or nil. Nothing is taken away before it returns.
+	AwaitWhole func(context.Context) error
+	// Confirm names the keys that the brake lets go.
+	Confirm []string
+	// Obstacles, if set, spells out which of a Node's labels keep it from being given a key.
+	Obstacles func(*nodes.Node, apply.Key) string
 	// StartupTaint is the key of the taint to lift once a Node is complete, or "".
 	StartupTaint string
-	// WritesTaints is true if Want can give a taint, and MayOwnTaints if an earlier goal could.
-	WritesTaints, MayOwnTaints bool
+	// WritesTaints is true if Want can give a taint.
+	WritesTaints bool
 	// Want says what a Node should have. It is called again after a conflict.
 	Want func(node *nodes.Node, owned Owned) Wish
 	// Delay, if set, says how long the next pass should wait for Want to know more.
@@ -44,18 +56,41 @@ type Wish struct {
 // Owned is what the owner's ledger lists.
 type Owned struct {
 	Keys []apply.Key
+
+	applier *apply.Applier
+	ledger  string
 }
 
-// ownedOn reads the owner's ledger on a Node. If that has been lost, it reads
-// the earlier copy, as [apply.Target.Since] does.
-func (g *Goal) ownedOn(node, earlier metav1.Object) Owned {
-	keys, _ := g.Applier.Owned(node)
-	if len(keys) > 0 || earlier == nil || earlier.GetUID() != node.GetUID() {
-		return Owned{Keys: keys}
+// From returns the keys that a group gave.
+func (o Owned) From(source string) []apply.Key {
+	var stored struct {
+		Version int                        `json:"v"`
+		Groups  map[string]json.RawMessage `json:"groups"`
 	}
-	keys, _ = g.Applier.Owned(earlier)
+	if json.Unmarshal([]byte(o.ledger), &stored) != nil {
+		return nil
+	}
+	maps.DeleteFunc(stored.Groups, func(name string, _ json.RawMessage) bool { return name != source })
+	narrowed, _ := json.Marshal(stored) // What was decoded encodes.
+	keys, _ := o.applier.Owned(&metav1.ObjectMeta{Annotations: map[string]string{o.applier.LedgerKey(): string(narrowed)}})
+	return keys
+}
+
+// OwnedOn reads the owner's ledger on a Node. If that has been lost, it reads
+// the earlier copy, as [apply.Target.Since] does.
+func (g *Goal) OwnedOn(node, earlier metav1.Object) Owned {
+	read := func(obj metav1.Object) Owned {
+		keys, _ := g.Applier.Owned(obj)
+		return Owned{keys, g.Applier, obj.GetAnnotations()[g.Applier.LedgerKey()]}
+	}
+	owned := read(node)
+	if len(owned.Keys) > 0 || earlier == nil || earlier.GetUID() != node.GetUID() {
+		return owned
+	}
+	owned = read(earlier)
 	others, _ := apply.Owners(node)
-	return Owned{Keys: slices.DeleteFunc(keys, func(key apply.Key) bool { return others[key] != "" })}
+	owned.Keys = slices.DeleteFunc(owned.Keys, func(key apply.Key) bool { return others[key] != "" })
+	return owned
 }
 
 // TaintKey returns the key of a configured startup taint, which people also

@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 
 	"github.com/kubemeta/kubemeta/apply"
 	"github.com/kubemeta/kubemeta/internal/nodes"
@@ -16,20 +19,38 @@ import (
 // rest: it is reported and counted, and the error gives the first cause.
 func (e *Engine) Once(ctx context.Context, goal *Goal) (apply.Summary, error) {
 	var listErr, first error
+	brake := newBrake(goal, func() {})
 	list := func(yield func(*nodes.Node) bool) {
-		policy := e.OncePolicy()
+		policy, parked := e.OncePolicy(), map[string]*nodes.Node{}
 		listErr = paging.Each(true, func(token string) (string, error) {
-			return retry.Value(ctx, policy, func(ctx context.Context) (string, error) {
-				page, err := e.client.WithTaints(goal.readsTaints()).Page(ctx, "", token)
-				for _, node := range page.Items {
+			page, err := retry.Value(ctx, policy, func(ctx context.Context) (*nodes.List, error) {
+				return e.client.WithTaints(goal.readsTaints()).Page(ctx, "", token)
+			})
+			if err != nil {
+				return "", err
+			}
+			for _, node := range page.Items {
+				node.ManagedFields = nil
+				if brake.count(node, nil, math.MaxInt) {
+					parked[node.Name] = node
+				} else {
 					yield(node)
 				}
-				return page.Continue, err
-			})
+			}
+			return page.Continue, nil
 		})
+		if len(parked) == 0 {
+			goal.AwaitWhole = nil // Nothing depends on it.
+		}
+		if listErr == nil {
+			_, listErr = e.decide(ctx, brake)
+		}
+		for _, name := range slices.Sorted(maps.Keys(parked)) {
+			yield(parked[name])
+		}
 	}
 	summary := Each(ctx, list, func(ctx context.Context, node *nodes.Node) apply.Report {
-		report := pass{goal: goal, client: e.client, name: node.Name, known: node}.run(ctx)
+		report := pass{goal: goal, client: &passClient{Client: e.client}, name: node.Name, known: node, restrain: brake.restrain}.run(ctx)
 		if isGone(report) {
 			return apply.Report{Node: node.Name, Gone: true}
 		}
@@ -44,12 +65,25 @@ func (e *Engine) Once(ctx context.Context, goal *Goal) (apply.Summary, error) {
 	if first != nil {
 		first = fmt.Errorf("%d of %d Nodes failed, the first with: %w", summary.Failed, summary.Changed+summary.Unchanged+summary.Failed, first)
 	}
-	return summary, errors.Join(listErr, first)
+	errs := []error{listErr, first}
+	holds, _, _ := brake.holds()
+	for _, hold := range holds {
+		errs = append(errs, errors.New(hold.Reason))
+	}
+	if holds != nil {
+		e.hook(apply.Report{Holds: holds})
+	}
+	return summary, errors.Join(errs...)
 }
 
 // OnceOn makes one pass over a Node that the caller has read.
 func (e *Engine) OnceOn(ctx context.Context, goal *Goal, node *nodes.Node, policy retry.Policy) (apply.Report, error) {
-	p := pass{goal: goal, client: e.client, name: node.Name, known: node}
+	if owned := goal.OwnedOn(node, nil); goal.AwaitWhole != nil && goal.lossesOf(node, owned.Keys, goal.Want(node, owned).Groups) != nil {
+		if err := goal.AwaitWhole(ctx); err != nil {
+			return apply.Report{}, err
+		}
+	}
+	p := pass{goal: goal, client: &passClient{Client: e.client}, name: node.Name, known: node}
 	return e.Persist(ctx, policy, func(ctx context.Context) apply.Report {
 		defer func() { p.known = nil }()
 		return p.run(ctx)

@@ -16,7 +16,7 @@ import (
 // A pass brings one Node to its goal, with at most one patch.
 type pass struct {
 	goal    *Goal
-	client  nodes.Client
+	client  *passClient
 	name    string
 	known   *nodes.Node   // saves the read; may be nil
 	earlier metav1.Object // has the last ledger that was seen; may be nil
@@ -28,7 +28,7 @@ func (p pass) run(ctx context.Context) apply.Report {
 	var wish Wish
 	result, err := p.goal.Applier.ApplyFunc(ctx, p.target(), func(obj metav1.Object) []apply.Group {
 		node := obj.(*nodes.Node)
-		owned := p.goal.ownedOn(node, p.earlier)
+		owned := p.goal.OwnedOn(node, p.earlier)
 		wish = p.goal.Want(node, owned)
 		if p.restrain != nil {
 			p.restrain(node, owned, &wish)
@@ -61,11 +61,12 @@ func (p pass) run(ctx context.Context) apply.Report {
 // target reads a Node whole only if its taints matter.
 func (p pass) target() apply.Target {
 	whole := p.goal.readsTaints()
-	if !whole && p.goal.MayOwnTaints {
+	if !whole && len(p.goal.Reach.Taints) > 0 {
 		// After the last rule with a taint is deleted, only the ledger says that there is one to remove.
-		whole = p.known == nil || slices.ContainsFunc(p.goal.ownedOn(p.known, p.earlier).Keys, isTaint)
+		whole = p.known == nil || slices.ContainsFunc(p.goal.OwnedOn(p.known, p.earlier).Keys, isTaint)
 	}
-	target := apply.Typed(p.client.WithTaints(whole), p.name).Since(p.earlier)
+	p.client.Client = p.client.WithTaints(whole)
+	target := apply.Typed(p.client, p.name).Since(p.earlier)
 	if p.known != nil && whole == (p.known.Spec != nil) {
 		return target.From(p.known)
 	}

@@ -23,6 +23,8 @@ type queue struct {
 	throttle *backoff.Throttle
 	taken    chan struct{} // signalled when a visit begins
 	failures atomic.Int64  // passes since the last patch that was accepted
+	latency  atomic.Int64  // of the last visit that succeeded
+	stalled  atomic.Int64
 }
 
 func newQueue() *queue {
@@ -67,16 +69,37 @@ func (q *queue) run(ctx context.Context, visit func(context.Context, string) err
 		if closed || q.throttle.Acquire(ctx) != nil {
 			return
 		}
-		select {
-		case q.taken <- struct{}{}:
-		default:
-		}
+		signal(q.taken, struct{}{})
 		running.Go(func() {
 			defer q.now.Done(name)
-			defer q.throttle.Release()
-			q.throttle.Record(overloadPause(visit(ctx, name)))
+			q.inSlot(func() error { return visit(ctx, name) })
 		})
 	}
+}
+
+// mostStalled bounds the visits that go on without a slot.
+const mostStalled = 256
+
+// inSlot makes a visit that has a slot of the throttle. One that takes far longer
+// than the last gives its slot up, so that Nodes whose patches hang hold up no other.
+func (q *queue) inSlot(visit func() error) {
+	release, done := sync.OnceFunc(q.throttle.Release), make(chan struct{})
+	timer := time.AfterFunc(max(250*time.Millisecond, 4*time.Duration(q.latency.Load())), func() {
+		defer q.stalled.Add(-1)
+		if q.stalled.Add(1) <= mostStalled {
+			release()
+			<-done
+		}
+	})
+	start := time.Now()
+	err := visit()
+	if took := time.Since(start); err == nil && took > time.Millisecond { // A quicker one has sent nothing.
+		q.latency.Store(int64(min(took, time.Second)))
+	}
+	timer.Stop()
+	close(done)
+	q.throttle.Record(overloadPause(err))
+	release()
 }
 
 // readmit feeds Nodes back into the queue, but never enough of them to delay a

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubemeta/kubemeta/apply"
@@ -20,6 +21,9 @@ import (
 
 // stuckAfter is how long a startup taint may stay before that is a problem.
 const stuckAfter = 30 * time.Second
+
+// mostMessageBytes leaves room in the 1 kB of an Event's message.
+const mostMessageBytes = 900
 
 // mostProblems bounds the log lines and Events for one pass over one Node.
 const mostProblems = 20
@@ -37,7 +41,7 @@ type reporter struct {
 
 	mu       sync.Mutex
 	troubles map[string]nodeProblems // by Node, with "" for the loop
-	synced   bool
+	state    apply.Report            // of the loop itself
 }
 
 // nodeProblems is what is remembered of a Node while it has problems or is gated.
@@ -48,7 +52,7 @@ type nodeProblems struct {
 }
 
 func newReporter(opts Options) *reporter {
-	r := &reporter{Log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), hook: opts.OnReport, dryRun: opts.DryRun, troubles: map[string]nodeProblems{}}
+	r := &reporter{Log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), hook: opts.OnReport, dryRun: opts.DryRun, troubles: map[string]nodeProblems{}, state: apply.Report{Err: errStarting}}
 	if r.hook == nil {
 		r.hook = func(apply.Report) {}
 	}
@@ -76,14 +80,54 @@ func (r *reporter) reportState(err error) {
 		now = []problem{{reason: "NotInSync", subject: faultKind(err), message: err.Error()}}
 	}
 	isNews := r.announce("", r.troubles[""], nil, now)
-	if !isNews && r.synced == (err == nil) {
+	if !isNews && (r.state.Err == nil) == (err == nil) {
 		return
 	}
-	r.synced = err == nil
-	if r.synced {
+	r.state.Err = err
+	if err == nil {
 		r.Log.Info("in sync")
 	}
-	r.hook(apply.Report{Err: err})
+	r.hook(r.state)
+}
+
+// reportConfig reports a rejected configuration file, or the end of that. The Node may be nil.
+func (r *reporter) reportConfig(err error, node metav1.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.Log.Error("keeping the last good configuration", "error", err)
+		r.post(node, problem{"ConfigRejected", err.Error(), "keeping the last good configuration: " + err.Error(), true})
+	}
+	r.state.ConfigErr = err
+	r.hook(r.state)
+}
+
+// reportHolds reports what the brake holds. nodeFor may return nil.
+func (r *reporter) reportHolds(holds []apply.Hold, nodeFor func(apply.Key) metav1.Object) {
+	targets := map[apply.Key]metav1.Object{} // nodeFor takes the engine's lock, which comes before ours.
+	for _, hold := range holds {
+		targets[hold.Key] = nodeFor(hold.Key)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if slices.Equal(holds, r.state.Holds) {
+		return
+	}
+	for _, hold := range holds {
+		if !slices.ContainsFunc(r.state.Holds, func(known apply.Hold) bool { return known.Key == hold.Key }) {
+			r.Log.Warn(hold.Reason, "reason", "RemovalHeld", "key", hold.Key.Name, "nodes", hold.Nodes)
+			r.post(targets[hold.Key], problem{"RemovalHeld", hold.Reason, hold.Reason, true})
+		}
+	}
+	r.state.Holds = holds
+	r.hook(r.state)
+}
+
+func (r *reporter) post(node metav1.Object, p problem) {
+	if p.event && r.events != nil && node != nil {
+		p.message = printable.Line(p.message, mostMessageBytes)
+		r.events.add(node, p)
+	}
 }
 
 // reportPass reports a pass over a Node.
@@ -146,6 +190,9 @@ func (t nodeProblems) problemsOf(report apply.Report) (problems []problem) {
 	for _, name := range slices.Sorted(maps.Keys(report.Unknown)) {
 		problems = append(problems, problem{"ProbeHeld", name, "probe " + name + " is unknown, so its keys are held: " + report.Unknown[name].Error(), true})
 	}
+	for _, hold := range report.Holds[:min(len(report.Holds), mostProblems)] {
+		problems = append(problems, problem{"HardwareHeld", hold.Key.Name, hold.Reason, true})
+	}
 	if report.Err != nil && len(report.Result.Refused) == 0 {
 		problems = append(problems, problem{"RuleHeld", "", report.Err.Error(), true})
 	}
@@ -165,15 +212,13 @@ func (r *reporter) announce(node string, t nodeProblems, report *apply.Report, n
 			continue
 		}
 		news = true
-		p.message = printable.Line(p.message, 900) // an Event's message may have 1 kB
+		p.message = printable.Line(p.message, mostMessageBytes)
 		if report == nil {
 			r.Log.Warn(p.message, "reason", p.reason)
 			continue
 		}
 		r.Log.Warn(p.message, "reason", p.reason, "node", node)
-		if p.event && r.events != nil {
-			r.events.add(report.Result.Object, p)
-		}
+		r.post(report.Result.Object, p)
 	}
 	t.problems = now
 	if len(now) == 0 && t.gatedSince.IsZero() {

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 	"unique"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,30 +36,45 @@ type Options struct {
 // An Engine serves one call of Start or Once.
 type Engine struct {
 	*reporter
-	opts      Options
-	client    nodes.Client
-	queue     *queue
-	following Task
-	unknown   unknownKeys
+	opts    Options
+	client  nodes.Client
+	queue   *queue
+	unknown unknownKeys
+
+	switching  sync.Mutex // guards following
+	following  Task
+	background sync.WaitGroup
+	asks       chan string   // the Node on which an older copy asks, or "" when a newer one appears
+	recount    chan struct{} // the brake's holds have changed
+	announcing sync.Mutex    // see beginAnnouncement
 
 	mu                sync.Mutex
 	goal              *Goal
+	brake             *brake
+	rollout           *rollout
 	tracked           map[string]*tracked
 	watchErr, nodeErr error // why the engine is not in sync
 }
 
 // tracked is what is remembered of a Node between passes.
 type tracked struct {
-	uid     types.UID
-	latest  *nodes.Node           // in a fleet, only until a pass has been made on it
-	ledger  unique.Handle[string] // most Nodes have the same one
-	backoff writeBackoff
-	gone    bool
+	uid      types.UID
+	latest   *nodes.Node           // in a fleet, only until a pass has been made on it
+	ledger   unique.Handle[string] // most Nodes have the same one
+	stamp    unique.Handle[string] // the last that was seen in it
+	backoff  writeBackoff
+	gone     bool
+	isTheirs bool // a newer copy has written it
+}
+
+// earlier returns the Node as far as it is remembered.
+func (t *tracked) earlier(goal *Goal) metav1.Object {
+	return &metav1.ObjectMeta{UID: t.uid, Annotations: map[string]string{goal.Applier.LedgerKey(): t.ledger.Value()}}
 }
 
 // New returns an Engine. It starts nothing.
 func New(client nodes.Client, opts Options) *Engine {
-	e := &Engine{reporter: newReporter(opts), opts: opts, client: client, tracked: map[string]*tracked{}}
+	e := &Engine{reporter: newReporter(opts), opts: opts, client: client, tracked: map[string]*tracked{}, rollout: &rollout{}}
 	if e.isAgent() {
 		e.nodeErr = errStarting
 	}
@@ -75,37 +89,70 @@ func (e *Engine) Start(ctx context.Context, configure func()) error {
 	if e.opts.DryRun {
 		return errors.New("a dry run never converges; use Once")
 	}
-	var background sync.WaitGroup
 	if e.opts.Events {
 		e.events = newEvents(e.client, e.opts.Owner)
-		background.Go(func() { e.events.run(ctx, e.Log) })
+		e.background.Go(func() { e.events.run(ctx, e.Log) })
 	}
 	e.queue = newQueue()
-	background.Go(func() { e.queue.run(ctx, e.visit) })
+	e.asks, e.recount = make(chan string, 1), make(chan struct{}, 1)
+	e.background.Go(func() { e.queue.run(ctx, e.visit) })
+	e.background.Go(func() { e.attendToCopies(ctx) })
+	e.background.Go(func() { e.keepHoldsReported(ctx) })
 	configure()
 	<-ctx.Done()
+	e.switching.Lock()
 	e.following.Stop()
-	background.Wait()
+	e.switching.Unlock()
+	e.background.Wait()
 	return nil
 }
 
 // SetGoal switches to a configuration, and lists the Nodes again for it.
 func (e *Engine) SetGoal(ctx context.Context, goal *Goal) {
+	e.switching.Lock()
+	defer e.switching.Unlock()
 	e.following.Stop()
 	e.mu.Lock()
-	e.goal = goal
+	e.goal, e.rollout = goal, newRollout(goal.Config)
+	e.brake = newBrake(goal, func() { signal(e.recount, struct{}{}) })
+	e.mu.Unlock()
+	e.follow(ctx)
+}
+
+// follow lists and watches the Nodes afresh. The caller holds e.switching.
+func (e *Engine) follow(ctx context.Context) {
+	e.mu.Lock()
+	goal, brake := e.goal, e.brake
 	for _, t := range e.tracked {
-		t.backoff = writeBackoff{}
+		t.backoff, t.stamp, t.isTheirs = writeBackoff{}, unique.Make(""), false
 	}
 	e.mu.Unlock()
-	e.following.Start(ctx, func(ctx context.Context) {
-		e.client.WithTaints(goal.readsTaints()).Follow(ctx, e.opts.NodeName, nodes.Handler{
-			Seen:   func(node *nodes.Node, pristine bool) { e.see(ctx, goal, node, pristine) },
-			Listed: e.forgetAllBut,
+	e.following.Start(ctx, func(followCtx context.Context) {
+		e.client.WithTaints(goal.readsTaints()).Follow(followCtx, e.opts.NodeName, nodes.Handler{
+			Seen: func(node *nodes.Node, how nodes.Sighting) { e.see(followCtx, goal, brake, node, how) },
+			Listed: func(names map[string]bool) {
+				e.forgetAllBut(names)
+				if brake.endList() {
+					e.background.Go(func() { e.release(ctx, brake) })
+				}
+			},
 			Gone:   e.forget,
 			Health: func(err error) { e.setFault(&e.watchErr, err) },
 		})
 	})
+}
+
+// ReportConfig says why the configuration file is rejected, or with nil that it no longer is.
+func (e *Engine) ReportConfig(err error) { e.reportConfig(err, e.eventTarget(e.nodeAfter(""))) }
+
+// eventTarget returns a Node for an Event to be about, or nil.
+func (e *Engine) eventTarget(name string) metav1.Object {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if t := e.tracked[name]; t != nil {
+		return &metav1.ObjectMeta{Name: name, UID: t.uid}
+	}
+	return nil
 }
 
 // Wake asks for a pass over the agent's Node, whose wish has changed.
@@ -120,7 +167,7 @@ func (e *Engine) setFault(which *error, err error) {
 	}
 }
 
-func (e *Engine) see(ctx context.Context, goal *Goal, node *nodes.Node, pristine bool) {
+func (e *Engine) see(ctx context.Context, goal *Goal, b *brake, node *nodes.Node, how nodes.Sighting) {
 	node.ManagedFields = nil
 	if e.opts.OnNode != nil {
 		e.opts.OnNode(node)
@@ -128,21 +175,27 @@ func (e *Engine) see(ctx context.Context, goal *Goal, node *nodes.Node, pristine
 	e.mu.Lock()
 	t := e.tracked[node.Name]
 	if t == nil || t.uid != node.UID {
-		t = &tracked{uid: node.UID, ledger: unique.Make("")}
+		t = &tracked{uid: node.UID, ledger: unique.Make(""), stamp: unique.Make("")}
 		e.tracked[node.Name] = t
 	}
 	t.latest, t.gone = node, false
+	e.observeStamp(t, node, how.IsLive)
 	// A ledger that another replica wrote may be gone again before a pass sees it.
-	if ledger := node.Annotations[goal.Applier.LedgerKey()]; pristine || ledger != t.ledger.Value() {
-		owned := goal.ownedOn(node, nil).Keys
+	if ledger := node.Annotations[goal.Applier.LedgerKey()]; how.IsFirst || ledger != t.ledger.Value() {
+		owned := goal.OwnedOn(node, nil).Keys
 		if len(owned) > 0 {
 			t.ledger = unique.Make(ledger)
 		}
-		if pristine {
+		if how.IsFirst {
 			e.unknown.learn(owned...)
 		}
 	}
+	state := *t
 	e.mu.Unlock()
+	// One Node is no fleet, so an agent's brake has nothing to count.
+	if !e.isAgent() && !how.IsLive && b.count(node, state.earlier(goal), mostParked) {
+		return
+	}
 	e.queue.add(node.Name)
 	e.queue.awaitRoom(ctx)
 }
@@ -172,94 +225,4 @@ func (e *Engine) forget(name string) {
 		t.gone = true
 		e.queue.add(name)
 	}
-}
-
-// visit makes a pass over a Node if one is due, and returns its error.
-func (e *Engine) visit(ctx context.Context, name string) error {
-	e.mu.Lock()
-	t, goal := e.tracked[name], e.goal
-	if t == nil {
-		e.mu.Unlock()
-		return nil
-	}
-	state := *t
-	if state.gone {
-		delete(e.tracked, name)
-	}
-	e.mu.Unlock()
-	wait := state.backoff.wait()
-	if goal.Delay != nil {
-		wait = max(wait, goal.Delay())
-	}
-	switch {
-	case state.gone:
-		e.reportPass(apply.Report{Node: name, Gone: true})
-		return nil
-	case wait > 0:
-		e.queue.addAfter(name, wait)
-		return nil
-	}
-
-	report := pass{
-		goal: goal, client: e.client, name: name, known: state.latest,
-		earlier: &metav1.ObjectMeta{UID: state.uid, Annotations: map[string]string{goal.Applier.LedgerKey(): state.ledger.Value()}},
-		restrain: func(node *nodes.Node, owned Owned, wish *Wish) {
-			wish.Groups = append(wish.Groups, apply.Group{Keep: e.unknown.keep(node, owned.Keys, wish.Groups)})
-		},
-	}.run(ctx)
-	if ctx.Err() == nil && !isGone(report) { // The watch reports a deletion.
-		e.conclude(goal, t, state.latest, report)
-	}
-	return report.Err
-}
-
-// conclude records and reports a pass that began from a copy, and plans the next.
-func (e *Engine) conclude(goal *Goal, t *tracked, began *nodes.Node, report apply.Report) {
-	after, succeeded := report.Result.Object.(*nodes.Node)
-	e.mu.Lock()
-	report.Contested = t.backoff.record(report.Result, report.Err)
-	again, gone := t.backoff.wait(), t.gone
-	if t.latest == began {
-		// An agent keeps its Node, since the next pass may come before the watch has caught up.
-		t.latest = nil
-		if e.isAgent() {
-			t.latest = cmp.Or(after, began)
-		}
-		if succeeded && after.UID == t.uid && !goal.isLedgerRefused(report.Result) {
-			t.ledger = unique.Make(after.Annotations[goal.Applier.LedgerKey()])
-		}
-	}
-	e.mu.Unlock()
-
-	e.queue.record(report.Result)
-	e.reportPass(report)
-	var fault error
-	if succeeded {
-		again = revisit(report, e.unknown.record(report.Result))
-	} else {
-		fault = report.Err
-	}
-	if e.isAgent() && !gone {
-		e.setFault(&e.nodeErr, fault)
-	}
-	if again > 0 || !succeeded {
-		e.queue.addAfter(report.Node, again)
-	}
-}
-
-// isLedgerRefused is true if the ledger that the engine remembers is still the best there is.
-func (g *Goal) isLedgerRefused(result apply.Result) bool {
-	key := apply.Key{Kind: apply.KindAnnotation, Name: g.Applier.LedgerKey()}
-	return slices.ContainsFunc(result.Refused, func(e *apply.KeyError) bool { return e.Key == key })
-}
-
-// revisit returns when a Node needs another pass even if it does not change, or zero.
-func revisit(report apply.Report, heldFor time.Duration) time.Duration {
-	switch {
-	case report.Gate != "" || report.Contested:
-		return stuckAfter
-	case slices.ContainsFunc(report.Result.Refused, func(e *apply.KeyError) bool { return errors.Is(e, apply.ErrDenied) }):
-		return time.Minute
-	}
-	return heldFor
 }

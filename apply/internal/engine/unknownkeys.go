@@ -2,7 +2,6 @@ package engine
 
 import (
 	"maps"
-	"strings"
 	"sync"
 	"time"
 
@@ -23,9 +22,9 @@ const (
 	mostKeys = 50_000
 )
 
-// unknownKeys protects a rollout, in which two copies of one owner run with different
-// configurations. A key that turns up in the ledger without this copy wanting it
-// is the other copy's, and removing it could evict pods. It is left for a while.
+// unknownKeys guards against a writer that shares the ledger but does not stamp it,
+// such as a single run with other rules. A key that turns up in the ledger without this copy wanting it
+// is that writer's, and removing it could evict pods. It is left for a while.
 type unknownKeys struct {
 	mu sync.Mutex
 	// Until when each key is left alone. It is zero for this copy's own keys.
@@ -124,33 +123,4 @@ func (u *unknownKeys) note(key apply.Key, until time.Time) {
 		u.keys = map[apply.Key]time.Time{} // forgetting only delays removals
 	}
 	u.keys[key] = until
-}
-
-func eachKey(g apply.Group, visit func(apply.Key)) {
-	for kind, sets := range [][]map[string]string{
-		apply.KindLabel:      {g.Labels, g.TextLabels, g.SlugLabels},
-		apply.KindAnnotation: {g.Annotations, g.TextLabels, g.SlugLabels}, // a label's text may be kept there
-	} {
-		for _, set := range sets {
-			for name := range set {
-				visit(apply.Key{Kind: apply.Kind(kind), Name: name})
-			}
-		}
-	}
-	for _, t := range g.Taints {
-		visit(apply.Key{Kind: apply.KindTaint, Name: t.Key + ":" + t.Effect})
-	}
-}
-
-func mayHave(node *nodes.Node, key apply.Key) (ok bool) {
-	switch key.Kind {
-	case apply.KindLabel:
-		_, ok = node.Labels[key.Name]
-	case apply.KindAnnotation:
-		_, ok = node.Annotations[key.Name]
-	default:
-		name, _, _ := strings.Cut(key.Name, ":")
-		ok = node.Spec == nil || node.Tainted(name)
-	}
-	return ok
 }

@@ -22,13 +22,15 @@ type writeBackoff struct {
 	delay     time.Duration // after the last write
 	lastWrite time.Time     // plus that delay
 	notBefore time.Time
+	wanted    [2]uint64 // digests of what the last two writes wanted, the latest first
 }
 
 // wait returns how long the next pass has to wait.
 func (b *writeBackoff) wait() time.Duration { return max(time.Until(b.notBefore), 0) }
 
-// record takes the outcome of a pass, and reports whether the Node is contested.
-func (b *writeBackoff) record(result apply.Result, err error) (contested bool) {
+// record takes the outcome of a pass and a digest of what it wanted, and reports
+// whether the Node is contested.
+func (b *writeBackoff) record(result apply.Result, err error, wanted uint64) (contested bool) {
 	now := time.Now()
 	if result.Object == nil {
 		b.notBefore = now.Add(nodes.RetryAfter(err) + b.outage.Pause())
@@ -39,8 +41,14 @@ func (b *writeBackoff) record(result apply.Result, err error) (contested bool) {
 	if !result.Patched {
 		return b.writes > freeWrites && quiet < decayInterval
 	}
-	b.writes = min(max(b.writes-int(quiet/decayInterval), 0)+1, freeWrites+5)
-	if b.writes > freeWrites {
+	// A change of our own mind is no fight, unless another writer's changes swing it to and fro.
+	isRepair := wanted == b.wanted[0] || (wanted == b.wanted[1] && quiet < 250*time.Millisecond)
+	b.wanted = [2]uint64{wanted, b.wanted[0]}
+	b.writes = max(b.writes-int(quiet/decayInterval), 0)
+	if isRepair {
+		b.writes = min(b.writes+1, freeWrites+5)
+	}
+	if isRepair && b.writes > freeWrites {
 		b.delay = backoff.Next(b.delay, time.Second, maxDelay)
 	} else {
 		b.delay = 0

@@ -2,7 +2,7 @@
 {{- $this := list . "cleanup" }}
 {{- /*
 A kubelet can forge its Node's ledger, so each release gets exactly its owner's
-reach. Prefixes cover taints too; what is only allowed does not.
+reach. Only the prefixes cover taints.
 */}}
 {{- $owners := dict }}
 {{- if .Values.agent.enabled }}
@@ -12,7 +12,7 @@ reach. Prefixes cover taints too; what is only allowed does not.
   {{- $config := .Values.controller.config }}
   {{- $byDefault := not (kindIs "slice" $config.managedPrefixes) }}
   {{- $prefixes := concat (ternary (list "*") $config.managedPrefixes $byDefault) ($config.allow | default list) }}
-  {{- $_ := set $owners "controller" (dict "owner" "kubemeta.io/controller" "prefixes" $prefixes "allow" (ternary (list "node-role.kubernetes.io/") list $byDefault)) }}
+  {{- $_ := set $owners "controller" (dict "owner" .Values.controller.owner "prefixes" $prefixes "allow" (ternary (list "node-role.kubernetes.io/") list $byDefault)) }}
 {{- end }}
 {{ include "kubemeta.account" $this }}
 ---
@@ -55,6 +55,7 @@ spec:
             - --all
             - --owner={{ $release.owner }}
             - {{ printf "--managed-prefixes=%s" (join "," $release.prefixes) | quote }}
+            - {{ printf "--taint-prefixes=%s" (join "," $release.prefixes) | quote }}
             {{- with $release.allow }}
             - {{ printf "--allow=%s" (join "," .) | quote }}
             {{- end }}

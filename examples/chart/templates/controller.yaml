@@ -18,7 +18,7 @@ metadata:
 spec:
   replicas: 1
   strategy:
-    type: Recreate # two releases with different rules would undo each other's work
+    type: Recreate # an earlier release would not give way to this one
   selector:
     matchLabels:
       {{- include "kubemeta.selector" $this | nindent 6 }}
@@ -39,6 +39,7 @@ spec:
           command: [/usr/bin/label-controller]
           args:
             - --config=/etc/kubemeta/config.yaml
+            - --owner={{ $controller.owner }}
             - --listen=:8080
           {{- include "kubemeta.container" . | nindent 10 }}
           {{- include "kubemeta.endpoints" . | nindent 10 }}
