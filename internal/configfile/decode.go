@@ -105,7 +105,7 @@ func decode(name string, data []byte, out any) (*Document, error) {
 // the parser builds its whole tree, at 200 bytes a value, before any can be counted.
 func mostValuesIn(data []byte) (n int) {
 	for i, c := range data {
-		isLast := i+1 == len(data) || data[i+1] <= ' '
+		isLast := i+1 == len(data) || data[i+1] <= ' ' || data[i+1] > '~' // YAML has line breaks outside ASCII.
 		switch {
 		case c == ',' || c == '{' || c == '[', isLast && (c == ':' || c == '?'):
 			n += 2
