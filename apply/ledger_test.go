@@ -2,11 +2,14 @@ package apply_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemeta/kubemeta/apply"
+	"github.com/kubemeta/kubemeta/internal/nodes"
 )
 
 // Clusters hold this text. Every later release has to read it.
@@ -21,6 +24,45 @@ func TestLedgerVersion1(t *testing.T) {
 		{Kind: apply.KindAnnotation, Name: "note"},
 		{Kind: apply.KindTaint, Name: "example.com/gpu:NoSchedule"},
 	})
+}
+
+type stampingClient struct {
+	apply.Client[*corev1.Node]
+	stamp nodes.Stamp
+}
+
+func (c stampingClient) LedgerStamp() nodes.Stamp { return c.stamp }
+
+func TestLedgerStamp(t *testing.T) {
+	_, clientset := fakeNode(metav1.ObjectMeta{})
+	a := newApplier(t, apply.Config{})
+	const listed = `{"v":1,"groups":{"":{"labels":["k"]}}`
+	for i, step := range []struct {
+		stamp  nodes.Stamp
+		labels set
+		want   string
+	}{
+		{nodes.Stamp{}, set{"k": "1"}, listed + `}`},
+		{nodes.Stamp{Text: "a"}, set{"k": "1"}, listed + `}`}, // A stamp alone is no reason to write.
+		{nodes.Stamp{Text: "a"}, set{"k": "2"}, listed + `,"by":"a"}`},
+		{nodes.Stamp{Text: "b"}, set{"k": "2"}, listed + `,"by":"a"}`},
+		{nodes.Stamp{}, set{"k": "2"}, listed + `,"by":"a"}`},
+		{nodes.Stamp{Text: "b ask 1", Force: true}, set{"k": "2"}, listed + `,"by":"b ask 1"}`},
+		{nodes.Stamp{Text: "c", KeepEmpty: true}, nil, `{"v":1,"groups":{},"by":"c"}`},
+		{nodes.Stamp{Text: "c"}, set{"k": "3"}, listed + `,"by":"c"}`},
+		{nodes.Stamp{Text: "c"}, nil, ""},
+	} {
+		result, err := a.Apply(t.Context(), apply.Typed(stampingClient{clientset.CoreV1().Nodes(), step.stamp}, "n"), apply.Group{Labels: step.labels})
+		if err != nil {
+			t.Fatal(err)
+		}
+		ledger := result.Object.GetAnnotations()[ledgerKey]
+		owned, err := a.Owned(result.Object)
+		_, stamp, _ := strings.Cut(strings.TrimSuffix(step.want, `"}`), `"by":"`)
+		if ledger != step.want || nodes.StampIn(ledger) != stamp || len(owned) != len(step.labels) || err != nil {
+			t.Errorf("step %d: the ledger is %s, with the stamp %q and the keys %v, %v", i, ledger, nodes.StampIn(ledger), owned, err)
+		}
+	}
 }
 
 func TestUnreadableLedgerRemovesNothing(t *testing.T) {

@@ -102,6 +102,61 @@ func TestReleaseLeavesACorruptLedger(t *testing.T) {
 	}
 }
 
+func TestNilIsAnErrorOrIgnored(t *testing.T) {
+	a := newApplier(t, apply.Config{})
+	target, _ := fakeNode(metav1.ObjectMeta{})
+	errOf := func(_ any, err error) error { return err }
+	for _, obj := range []metav1.Object{nil, (*corev1.Node)(nil)} {
+		equal(t, errOf(a.Apply(t.Context(), target.From(obj).Since(obj))), nil)
+		for call, err := range map[string]error{
+			"Plan":      errOf(a.Plan(obj)),
+			"Owned":     errOf(a.Owned(obj)),
+			"Owners":    errOf(apply.Owners(obj)),
+			"ApplyFunc": errOf(a.ApplyFunc(t.Context(), target, nil)),
+			"Typed":     errOf(a.Apply(t.Context(), apply.Typed[*corev1.Node](nil, "n"))),
+			"Dynamic":   errOf(a.Apply(t.Context(), apply.Dynamic(nil, "n"))),
+			"Metadata":  errOf(a.Apply(t.Context(), apply.Metadata(nil, "n"))),
+		} {
+			if err == nil || !strings.Contains(err.Error(), "nil") {
+				t.Errorf("%s: err = %v", call, err)
+			}
+		}
+	}
+	equal(t, apply.CaptureWarnings(nil) == nil, true)
+}
+
+func TestLiftNeedsAPrivilegedTaintInReach(t *testing.T) {
+	const controlPlane = "node-role.kubernetes.io/control-plane"
+	for _, tc := range []struct {
+		key   string
+		reach apply.Reach
+		err   error
+	}{
+		{"other.example/unprobed", apply.Reach{Prefixes: []string{"example.com/"}}, nil},
+		{controlPlane, apply.Reach{}, apply.ErrOutOfReach},
+		{controlPlane, apply.Reach{Prefixes: []string{"node-role.kubernetes.io/"}}, apply.ErrOutOfReach},
+		{controlPlane, apply.Reach{Allow: []string{controlPlane}}, nil},
+		{controlPlane, apply.Reach{Taints: []string{controlPlane}}, nil},
+	} {
+		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: tc.key, Effect: "NoSchedule"}}}}
+		plan, err := newApplier(t, apply.Config{Reach: tc.reach}).Plan(node, apply.Group{Lift: []string{tc.key}})
+		if !errors.Is(err, tc.err) || (plan.Patch != nil) != (tc.err == nil) {
+			t.Errorf("%s with %+v: patch %s, err %v", tc.key, tc.reach, plan.Patch, err)
+		}
+	}
+}
+
+func TestOnlyAnOptionalGroupsRefusalLetsATaintLift(t *testing.T) {
+	a := newApplier(t, apply.Config{Reach: apply.Reach{Prefixes: []string{"example.com/"}}})
+	for _, optional := range []bool{false, true} {
+		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "gate", Effect: "NoSchedule"}}}}
+		plan, err := a.Plan(node, apply.Group{Source: "features", Labels: set{"other.example/x": "1"}, Optional: optional}, apply.Group{Lift: []string{"gate"}})
+		if !errors.Is(err, apply.ErrOutOfReach) || (plan.Patch != nil) != optional {
+			t.Errorf("optional %v: patch %s, err %v", optional, plan.Patch, err)
+		}
+	}
+}
+
 func TestSet(t *testing.T) {
 	target, _ := fakeNode(metav1.ObjectMeta{Labels: set{"a": "1", "note": "R-D"}, Annotations: set{"note": "R D"}})
 	long, role := labels.Encode(longText), "node-role.kubernetes.io/x"

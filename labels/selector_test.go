@@ -1,6 +1,7 @@
 package labels_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -53,6 +54,45 @@ func TestParseSelectorErrors(t *testing.T) {
 	} {
 		if got, err := labels.ParseSelector(input); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("ParseSelector(%.40q) = %v, %v, want an error with %q", input, got, err, want)
+		}
+	}
+}
+
+func TestSlipsAreErrorsUnlessQuoted(t *testing.T) {
+	for value, want := range map[string]string{
+		"${POOL}": "placeholder", "gpu-${N}": "placeholder", "$POOL": "placeholder", "{{ x }}": "placeholder",
+		"*": "pattern", "gpu-*": "pattern", "gpu-?": "pattern", "gpu|cpu": "alternatives",
+		"‘gpu’": "typographic", "“gpu”": "typographic", "”gpu”": "typographic", "„gpu“": "typographic", "«gpu»": "typographic",
+	} {
+		for _, form := range []string{"pool=%s", "pool!=%s", "pool in (a, %s)", "pool notin (%s)"} {
+			input := fmt.Sprintf(form, value)
+			if _, err := labels.ParseSelector(input); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "plain quotes") {
+				t.Errorf("%s: err = %v, want %s", input, err, want)
+			}
+		}
+		if got, err := labels.ParseSelector("pool='" + value + "'"); err != nil || got.String() != "pool="+labels.Encode(value) {
+			t.Errorf("%s in quotes: %v, %v", value, got, err)
+		}
+	}
+}
+
+func TestInvisibleCharactersAreErrorsEvenInQuotes(t *testing.T) {
+	for _, value := range []string{"gpu\u200b", "\ufeffgpu", "g\u00adpu", "gpu\u200d", "\u202egpu", "gpu\ufe0f", "gpu\u3164"} {
+		for _, input := range []string{"pool=" + value, `pool="` + value + `"`} {
+			if _, err := labels.ParseSelector(input); err == nil || !strings.Contains(err.Error(), "invisible") || !strings.HasSuffix(err.Error(), labels.Encode(value)) {
+				t.Errorf("%+q: err = %v", input, err)
+			}
+		}
+		if got, err := labels.ParseSelector("pool=" + labels.Encode(value)); err != nil || got.String() != "pool="+labels.Encode(value) {
+			t.Errorf("%+q as the message writes it: %v, %v", value, got, err)
+		}
+	}
+}
+
+func TestRealTextIsNoSlip(t *testing.T) {
+	for _, value := range []string{"L’Aquila", "$5", "R&D", "خرم\u200cآباد", "👩\u200d💻", "❤\ufe0f"} {
+		if got, err := labels.ParseSelector("a=" + value); err != nil || got.String() != "a="+labels.Encode(value) {
+			t.Errorf("%+q: %v, %v", value, got, err)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubemeta/kubemeta/apply"
 	"github.com/kubemeta/kubemeta/internal/nodes"
 	"github.com/kubemeta/kubemeta/labels"
 )
@@ -45,7 +46,7 @@ func TestRules(t *testing.T) {
 			`[{match: "city=Thessaloníki, cores>8", labels: {a: 007}}, {match: "cores<8", labels: {b: x}}]`,
 			set{"city": city, "cores": "16"}, set{"a": "007"}, ""},
 		"name pattern": {
-			`[{nodeName: "gpu-[0-9]", labels: {a: x}}, {nodeName: "cpu-*", labels: {b: x}}]`, nil, set{"a": "x"}, ""},
+			`[{nodeName: "gpu-[0-9]", labels: {a: x}}, {nodeName: "cpu-*", labels: {b: x}}, {nodeName: "gpu-[^7]", labels: {c: x}}]`, nil, set{"a": "x"}, ""},
 		"role of its own name": {
 			`[{match: "!node-role.kubernetes.io/master", labels: {"node-role.kubernetes.io/${group}": "", "${missing}": x, a: "${missing}"}}]`,
 			set{"group": "batch"}, set{role + "batch": ""}, ""},
@@ -107,6 +108,11 @@ func TestConfigFaults(t *testing.T) {
 		"rules:\n- match: !spot\n  labels: {a: b}":                                             "put the value in quotes",
 		"rules:\n- labels: {a: b}\n  match: a in b":                                            "rules.yaml:3: rule 1: ",
 		"rules:\n- labels: {a: b}\n  nodeName: ^gpu-.*$":                                       "not a name pattern",
+		"rules:\n- labels: {a: b}\n  nodeName: a,b":                                            "rules.yaml:3: rule 1: \"a,b\" is not a name pattern",
+		"rules:\n- labels: {a: b}\n  nodeName: GPU-1":                                          "in lower case",
+		"rules:\n- labels: {a: b}\n  nodeName: a b":                                            "not a name pattern",
+		"rules:\n- labels: {a: b}\n  match: pool!=${POOL}":                                     "placeholder",
+		"rules: []\nconfirm: [example.com/*]":                                                  "rules.yaml:2: confirm: ",
 		"rules:\n- labels:\n    a: ${b":                                                        "rules.yaml:3: rule 1: \"${\" is followed by",
 		"rules:\n- labels:\n    node-role.kubernetes.io/master: x":                             `allow "node-role.kubernetes.io/master" explicitly`,
 		"rules:\n- labels:\n    node-restriction.kubernetes.io/x: x":                           `allow "node-restriction.kubernetes.io/" explicitly`,
@@ -118,6 +124,25 @@ func TestConfigFaults(t *testing.T) {
 	} {
 		if _, err := parse(config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: err = %v, want %s", config, err, want)
+		}
+	}
+}
+
+// A hold on a Node lasts while its obstacles stay the same.
+func TestObstaclesChangeOnlyWithTheLabelsThatMatter(t *testing.T) {
+	s, err := parse(`rules: [{match: "pool=gpu, zone", labels: {role: x}}, {match: other, labels: {b: x}}, {labels: {"group-${group}": x}}]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	before := set{"pool": "cpu", "zone": "a", "group": "a"}
+	for _, tc := range []struct {
+		key, label string
+		matters    bool
+	}{{"role", "pool", true}, {"role", "zone", false}, {"role", "other", false}, {"role", "group", false}, {"group-old", "group", true}, {"no-rule", "pool", false}} {
+		after, key := newNode(before), apply.Key{Name: tc.key}
+		after.Labels[tc.label] = "changed"
+		if got := s.obstacles(after, key) != s.obstacles(newNode(before), key); got != tc.matters {
+			t.Errorf("%s matters to %s: %v", tc.label, tc.key, got)
 		}
 	}
 }

@@ -53,5 +53,10 @@ func TestHandler(t *testing.T) {
 	expect("/readyz", 503)
 	expect("/metrics", 200, "writes_total 3", "conflicts_total 6", "gated_nodes 2", "held_probes 2", "in_sync 0", `syncs_total{outcome="failed"} 1`)
 	m.Observe(apply.Report{Node: "a", Gone: true})
-	expect("/metrics", 200, "gated_nodes 1", "held_probes 1")
+	expect("/metrics", 200, "gated_nodes 1", "held_probes 1", "config_rejected 0")
+
+	hold := apply.Hold{Key: apply.Key{Name: "k"}, Nodes: 7, Confirm: "confirm: [k]"}
+	m.Observe(apply.Report{ConfigErr: outage, Holds: []apply.Hold{hold}})
+	expect("/readyz", 200)
+	expect("/metrics", 200, "config_rejected 1", `held_nodes{confirm="confirm: [k]",key="k",kind="label"} 7`)
 }

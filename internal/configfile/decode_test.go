@@ -1,16 +1,10 @@
 package configfile
 
 import (
-	"errors"
 	"fmt"
-	"log/slog"
-	"os"
-	"path/filepath"
-	"slices"
+	"runtime"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -87,48 +81,24 @@ func TestFaultsNameLineAndFix(t *testing.T) {
 	}
 }
 
-func TestReadRefusesALargeFile(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "big")
-	write(t, path, strings.Repeat("#", 10<<20))
-	if _, err := Read(path); err == nil || !strings.Contains(err.Error(), "1 MiB") {
-		t.Errorf("err = %v", err)
+// The parser's tree of such a file would not fit in the chart's memory limit.
+func TestTooManyValuesAreRefusedCheaply(t *testing.T) {
+	for _, text := range []string{
+		"labels: {" + strings.Repeat("a,", 524_000) + "a}",
+		"items: [" + strings.Repeat("a,", 524_000) + "a]",
+		"items:\n" + strings.Repeat("-\n", 524_000),
+		"items:\r" + strings.Repeat("-\r", 524_000),
+		"items:\u0085" + strings.Repeat("-\u0085", 349_000),
+		strings.Repeat("?\n", 524_000),
+		strings.Repeat("a:\n", 349_000),
+	} {
+		data := []byte(text)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := Decode("f", data, new(sample))
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; used > 1<<20 || err == nil || !strings.Contains(err.Error(), "200000 values") {
+			t.Errorf("%.20q: %d bytes allocated, err = %.200v", text, used, err)
+		}
 	}
-}
-
-func write(t *testing.T, path, content string) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func TestWatch(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		path := filepath.Join(t.TempDir(), "config.yaml")
-		write := func(text string) {
-			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			time.Sleep(10 * time.Second)
-		}
-		write("first")
-		file, err := Open(path, func(data []byte) (string, error) {
-			if string(data) == "broken" {
-				return "", errors.New("it is broken")
-			}
-			return string(data), nil
-		}, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var log strings.Builder
-		var loaded []string
-		go file.Watch(t.Context(), slog.New(slog.NewTextHandler(&log, nil)), func(text string) { loaded = append(loaded, text) })
-		write("broken")
-		write("second")
-		synctest.Wait()
-		if !slices.Equal(loaded, []string{"first", "second"}) || strings.Count(log.String(), "it is broken") != 1 {
-			t.Errorf("loaded %q, and logged:\n%s", loaded, &log)
-		}
-	})
 }

@@ -19,7 +19,7 @@ func TestWriteBackoffBacksOffInAFightAndRecovers(t *testing.T) {
 		write := apply.Result{Object: &nodes.Node{}, Patched: true}
 		writes, contested := 0, false
 		for end := time.Now().Add(10 * time.Minute); time.Now().Before(end); writes++ {
-			contested = p.record(write, nil)
+			contested = p.record(write, nil, 1)
 			time.Sleep(p.wait() + time.Millisecond)
 		}
 		if writes > 80 || !contested {
@@ -27,12 +27,38 @@ func TestWriteBackoffBacksOffInAFightAndRecovers(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 		for range 1000 {
-			if p.record(write, nil) || p.wait() > 0 {
+			if p.record(write, nil, 1) || p.wait() > 0 {
 				t.Fatal("occasional repairs count as a fight")
 			}
 			time.Sleep(6 * time.Second)
 		}
 	})
+}
+
+func TestOnlyRepairsCountAsAFight(t *testing.T) {
+	for name, tc := range map[string]struct {
+		every     time.Duration
+		wanted    func(write uint64) uint64
+		contested bool
+	}{
+		"a counter of our own":      {time.Second, func(i uint64) uint64 { return i }, false},
+		"a fast counter":            {time.Millisecond, func(i uint64) uint64 { return i }, false},
+		"a probe that alternates":   {time.Second, func(i uint64) uint64 { return i % 2 }, false},
+		"the same repair":           {time.Second, func(uint64) uint64 { return 1 }, true},
+		"swung by another's writes": {10 * time.Millisecond, func(i uint64) uint64 { return i % 2 }, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var b writeBackoff
+			contested := false
+			for i := range uint64(100) {
+				contested = b.record(apply.Result{Object: &nodes.Node{}, Patched: true}, nil, tc.wanted(i)) || contested
+				time.Sleep(b.wait() + tc.every)
+			}
+			if contested != tc.contested {
+				t.Errorf("%s: contested is %v", name, contested)
+			}
+		})
+	}
 }
 
 func TestUnknownKeysAreLeftForAWhile(t *testing.T) {
