@@ -102,7 +102,7 @@ metadata:
 spec:
   replicas: 1
   strategy:
-    type: Recreate # two releases with different rules would undo each other's work
+    type: Recreate # an earlier release would not give way to this one
   selector:
     matchLabels:
       app.kubernetes.io/name: kubemeta
@@ -138,6 +138,7 @@ spec:
           command: [/usr/bin/label-controller]
           args:
             - --config=/etc/kubemeta/config.yaml
+            - --owner=kubemeta.io/controller
             - --listen=:8080
           image: "kubemeta.invalid/kubemeta:unset"
           imagePullPolicy: IfNotPresent
