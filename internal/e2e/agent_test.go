@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -74,6 +75,17 @@ func awaitNode(t *testing.T, c *harness.Cluster, name, what string, ok func(*cor
 func awaitNoLabel(t *testing.T, c *harness.Cluster, name, key string) *corev1.Node {
 	t.Helper()
 	return awaitNode(t, c, name, key+" is gone", func(n *corev1.Node) bool { return !metav1.HasLabel(n.ObjectMeta, key) })
+}
+
+var ledgerStamp = regexp.MustCompile(`,"by":"[^"]*"`)
+
+// unstamped returns the annotations as a single run writes them, without a loop's stamp in the ledger.
+func unstamped(annotations set) set {
+	annotations = maps.Clone(annotations)
+	if ledger, ok := annotations[agentLedger]; ok {
+		annotations[agentLedger] = ledgerStamp.ReplaceAllString(ledger, "")
+	}
+	return annotations
 }
 
 func awaitLog(t *testing.T, p *harness.Process, text string) {
@@ -158,7 +170,7 @@ func TestAgentRepairsAndOtherwiseKeepsQuiet(t *testing.T) {
 		labelled.Labels["foreign"] = "9"
 
 		restored := func(n *corev1.Node) bool {
-			return maps.Equal(n.Labels, labelled.Labels) && maps.Equal(n.Annotations, labelled.Annotations)
+			return maps.Equal(n.Labels, labelled.Labels) && maps.Equal(unstamped(n.Annotations), labelled.Annotations)
 		}
 		for _, drift := range []string{
 			`{"labels":{"kubemeta.io/node-cpu-threads":null}}`,
@@ -172,7 +184,7 @@ func TestAgentRepairsAndOtherwiseKeepsQuiet(t *testing.T) {
 		harness.Must(t, c.Client.CoreV1().Nodes().Delete(t.Context(), name, metav1.DeleteOptions{}))
 		c.CreateNode(t, harness.Node(name))
 		delete(labelled.Labels, "foreign")
-		awaitNode(t, c, name, "the new Node is labelled", restored)
+		labelled = awaitNode(t, c, name, "the new Node is labelled", restored)
 
 		for broken, message := range (set{"lables: {}": "config.yaml:1: unknown field", "": "the file is empty"}) {
 			config.swap(t, broken)

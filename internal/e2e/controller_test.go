@@ -71,8 +71,11 @@ rules:
 			sameMetadata(t, c.GetNode(t, early.Name), node)
 		}
 		config.swap(t, allow+"rules: []")
-		awaitLog(t, replicas[0], "reloaded")
-		awaitLog(t, replicas[1], "reloaded")
+		for _, replica := range replicas {
+			awaitLog(t, replica, "confirm: ["+rolePrefix+"gpu]")
+		}
+		sameMetadata(t, c.GetNode(t, early.Name), node)
+		config.swap(t, allow+"rules: []\nconfirm: ['*']")
 		awaitNode(t, c, early.Name, "it is as it registered", func(n *corev1.Node) bool {
 			return cmp.Equal([]any{n.Labels, n.Annotations, n.Spec}, []any{early.Labels, early.Annotations, early.Spec})
 		})
@@ -105,7 +108,7 @@ func TestControllerOnce(t *testing.T) {
 		"labels":["node-role.kubernetes.io/master","node-restriction.kubernetes.io/pci","eks.amazonaws.com/x","kubernetes.io/os"],
 		"taints":["example.com/dedicated:NoSchedule","node-role.kubernetes.io/infra:NoSchedule"]}}}`
 	node = c.CreateNode(t, node)
-	result := startController(t, user, harness.File(t, "rules.yaml", "startupTaint: a\nrules: []"), "--once").Wait(t)
+	result := startController(t, user, harness.File(t, "rules.yaml", "startupTaint: a\nrules: []\nconfirm: ['*']"), "--once").Wait(t)
 	equal(t, result.String(), []any{result.Code, result.Stdout}, []any{1, fmt.Sprintf("%d changed, 0 unchanged, 1 failed\n", count)})
 	sameMetadata(t, c.GetNode(t, node.Name), node)
 }

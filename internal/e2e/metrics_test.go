@@ -7,14 +7,16 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"github.com/kubemeta/kubemeta/apply"
 	"github.com/kubemeta/kubemeta/apply/monitor"
 	"github.com/kubemeta/kubemeta/internal/e2e/harness"
 )
 
 // The monitor writes the format itself, so Prometheus's own parser checks it.
 func TestPrometheusReadsTheMetrics(t *testing.T) {
-	reply := httptest.NewRecorder()
-	monitor.New().Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	status, reply := monitor.New(), httptest.NewRecorder()
+	status.Observe(apply.Report{Holds: []apply.Hold{{Key: apply.Key{Name: "a\"\\\n"}, Nodes: 1}}})
+	status.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if reply.Body.Len() == 0 {
 		t.Fatal("there are no metrics")
 	}

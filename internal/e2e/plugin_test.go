@@ -197,6 +197,13 @@ func TestPluginReleasesTaintsWithinReach(t *testing.T) {
 		if node.Labels["example.com/a"] != "" || node.Labels["other.example/b"] != "1" || !cmp.Equal(node.Spec.Taints, []corev1.Taint{theirs}) {
 			t.Errorf("labels %v, taints %v", node.Labels, node.Spec.Taints)
 		}
+
+		_, err = a.Apply(t.Context(), apply.Typed(c.Client.CoreV1().Nodes(), name), apply.Group{Taints: []apply.Taint{{Key: "example.com/gpu", Effect: "NoSchedule"}}})
+		harness.Must(t, err)
+		release := []string{"release", "--owner", owner, "node", name, "--allow", "example.com/gpu"}
+		pluginSays(t, p.expect(1, append(release, "--taint-prefixes=other.example/")...).Stderr, "a taint must be listed")
+		p.expect(0, release...)
+		equal(t, "the taints", c.GetNode(t, name).Spec.Taints, []corev1.Taint{theirs})
 	})
 }
 
