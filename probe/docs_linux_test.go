@@ -105,6 +105,15 @@ func TestDocsListEveryKey(t *testing.T) {
 			t.Errorf("no probe gave %s", k.name)
 		}
 	}
+	var names []string
+	for _, k := range keys {
+		if !strings.Contains(k.name, "/") {
+			names = append(names, regexp.MustCompile("<.*").ReplaceAllString(k.name, "*"))
+		}
+	}
+	if diff := cmp.Diff(distinct(names), distinct(FactNames())); diff != "" {
+		t.Errorf("FactNames: %s", diff)
+	}
 	for _, name := range probes {
 		if !regexp.MustCompile(`(?m)^## (.* )?` + name + `(,| |$)`).MatchString(text) {
 			t.Errorf("no heading names the probe %s", name)

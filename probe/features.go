@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -22,25 +22,23 @@ import (
 // defaultFeaturesDir is where Node Feature Discovery looks for feature files.
 const defaultFeaturesDir = "/etc/kubernetes/node-feature-discovery/features.d"
 
-const (
-	featureFileLimit = 64 << 10 // NFD's own
-	maxFeatureFiles  = 1024
-)
-
 // Features reports the labels in Node Feature Discovery's feature files. dir is
 // a path on the host, and empty means NFD's, /etc/kubernetes/node-feature-discovery/features.d.
 //
 // Each line is "name" or "name=value", and a name without a domain gets NFD's.
 // Values are text: those that NFD would drop as illegal are reported too. A file
 // or line that cannot be used is named in the error, and the others still count.
+// A file that is rewritten in place or deleted counts as it was, until it has
+// been left alone for 3.5 s.
 func Features(dir string) Probe {
-	return &features{dir: strings.TrimPrefix(path.Clean("/"+cmp.Or(dir, defaultFeaturesDir)), "/")}
+	return &features{dir: strings.TrimPrefix(path.Clean("/"+cmp.Or(dir, defaultFeaturesDir)), "/"), files: map[string]*featureFile{}}
 }
 
 type features struct {
 	dir string
 	// lastFilled is the folder as it was when it last held files.
 	lastFilled fs.FileInfo
+	files      map[string]*featureFile
 }
 
 func (*features) Name() string { return "features" }
@@ -50,24 +48,12 @@ func (f *features) Run(_ context.Context, host Host) ([]Fact, error) {
 	if err != nil {
 		return nil, err
 	}
+	err = f.read(folder, names)
 	labels := map[string]string{}
-	for _, name := range names {
-		// Other pods write here, so links are confined to the folder and cannot reveal the host's files.
-		files := newReader(Host{Root: folder})
-		if _, mode, err := files.resolve(name, linkLimit); err == nil && mode.IsDir() {
-			continue
-		}
-		content, ok := files.read(name, featureFileLimit)
-		if !ok {
-			err = cmp.Or(err, files.failure, fmt.Errorf("%s is gone, or is a link that leads out of its folder", files.path(name)))
-			continue
-		}
-		if content == "" && justWritten(files.path(name)) {
-			err = cmp.Or(err, fmt.Errorf("%s is empty, and may still be being written", files.path(name)))
-		}
-		found, fault := parseFeatures(content, time.Now())
+	for _, name := range slices.Sorted(maps.Keys(f.files)) {
+		found, fault := parseFeatures(f.files[name].content, time.Now())
 		if fault != nil {
-			err = cmp.Or(err, fmt.Errorf("%s: %w", files.path(name), fault))
+			err = cmp.Or(err, fmt.Errorf("%s: %w", filepath.Join(folder, name), fault))
 		}
 		if maps.Copy(labels, found); len(labels) > maxFacts {
 			return nil, fmt.Errorf("%s holds more than the limit of %d labels", folder, maxFacts)
@@ -78,41 +64,6 @@ func (f *features) Run(_ context.Context, host Host) ([]Fact, error) {
 		facts = append(facts, Fact{Name: key, Value: labels[key]})
 	}
 	return facts, err
-}
-
-// justWritten covers the moment between a shell's ">" and the output of its command.
-func justWritten(file string) bool {
-	info, err := os.Stat(file)
-	return err != nil || time.Since(info.ModTime()).Abs() < 30*time.Second
-}
-
-// open returns where the folder is and the names of its feature files. It
-// fails if their absence may be a matter of mounts.
-func (f *features) open(r *reader) (folder string, names []string, err error) {
-	dir, mode, err := r.resolve(f.dir, linkLimit)
-	switch {
-	case isAbsent(err) && f.lastFilled == nil && "/"+f.dir == defaultFeaturesDir && (r.root == "/" || r.exists("etc/passwd")):
-		return "", nil, nil // All of the host's etc is in view, and it has no such folder.
-	case isAbsent(err), err == nil && !mode.IsDir():
-		return "", nil, fmt.Errorf("there is no folder %s: create or mount it, or turn this probe off", r.path(f.dir))
-	case err != nil:
-		return "", nil, err
-	}
-	folder = r.path(dir)
-	// Writers prepare their files under a name with a dot, and so do ConfigMap volumes.
-	names = slices.DeleteFunc(r.list(f.dir), func(name string) bool { return strings.HasPrefix(name, ".") })
-	info, err := os.Stat(folder)
-	switch err = cmp.Or(err, r.err()); {
-	case err != nil:
-		return "", nil, err
-	case len(names) > maxFeatureFiles:
-		return "", nil, fmt.Errorf("%s holds more than the limit of %d files", folder, maxFeatureFiles)
-	case len(names) > 0:
-		f.lastFilled = info
-	case f.lastFilled != nil && !os.SameFile(info, f.lastFilled):
-		return "", nil, fmt.Errorf("%s was replaced by an empty folder: is it still mounted?", folder)
-	}
-	return folder, names, nil
 }
 
 // parseFeatures returns the labels of one file by whole key, and its first fault.

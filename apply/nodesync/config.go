@@ -1,8 +1,10 @@
 package nodesync
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/kubemeta/kubemeta/probe"
 )
@@ -23,13 +25,19 @@ type Config struct {
 	// answered without an error, and no label is refused.
 	StartupTaint string `yaml:"startupTaint"`
 	// StartupIgnores names probes that the startup taint does not wait for,
-	// besides the built-in ones that give only annotations.
+	// besides the built-in ones that give only annotations. Nor does it wait for
+	// a label of theirs that is refused.
 	StartupIgnores []string `yaml:"startupIgnores"`
+	// DeviceHold is how long a device that is on its bus, but has no driver or no
+	// link, keeps its labels. Zero means [DefaultDeviceHold].
+	DeviceHold time.Duration `yaml:"deviceHold"`
 	// ManagedPrefixes and Allow are the [apply.Reach], beyond the loop's own domain
 	// and Node Feature Discovery's. Nil ManagedPrefixes means [apply.ThirdParty].
 	ManagedPrefixes []string `yaml:"managedPrefixes"`
 	Allow           []string `yaml:"allow"`
 }
+
+func (c Config) deviceHold() time.Duration { return cmp.Or(c.DeviceHold, DefaultDeviceHold) }
 
 // A Mode says how a fact is published.
 type Mode string

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,6 +57,9 @@ func TestConfigFaults(t *testing.T) {
 		"\nkeys: {cpu-model: yep}":  `agent.yaml:2: "yep" is not a mode`,
 		"\nstartupTaint: not a key": `agent.yaml:2: key "not a key"`,
 		"\nstartupIgnores: [gpus]":  `agent.yaml:2: startupIgnores: there is no probe "gpus"`,
+		"\nkeys: {cpu-modle: off}":  `agent.yaml:2: keys: no probe gives "cpu-modle"`,
+		"\ndeviceHold: 600":         `agent.yaml:2: `,
+		"\ndeviceHold: -1m":         `agent.yaml:2: deviceHold is negative`,
 		"\nmanagedPrefixes: [a b]":  `agent.yaml:2: "a b" is not a key prefix`,
 	} {
 		if _, err := preview(t, config); err == nil || !strings.Contains(err.Error(), want) {
@@ -114,7 +118,7 @@ func TestAnswersBecomeKeys(t *testing.T) {
 			found = answers{}
 		}
 		step.result.Probe = "p"
-		found.record(step.result)
+		found.record(step.result, time.Now())
 		groups := s.groups(node, found)
 		plan, _ := s.applier.Plan(node, groups...)
 		plan.Mutate(node)

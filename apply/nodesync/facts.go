@@ -2,8 +2,10 @@ package nodesync
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,6 +20,7 @@ type answer struct {
 	err      error
 	current  bool // it is not waiting to be replaced
 	complete bool // some run has ended without an error
+	started  time.Time
 }
 
 // answers are by probe name. One that is missing has not come yet.
@@ -25,7 +28,7 @@ type answers map[string]answer
 
 // record takes a probe's result. After an error, the earlier facts stay wanted,
 // so that they are repaired and reach a re-created Node like any other.
-func (a answers) record(result probe.Result) {
+func (a answers) record(result probe.Result, started time.Time) {
 	last, facts := a[result.Probe], result.Facts
 	if result.Err != nil {
 		facts = slices.Clone(facts)
@@ -35,15 +38,15 @@ func (a answers) record(result probe.Result) {
 			}
 		}
 	}
-	a[result.Probe] = answer{facts, result.Err, true, last.complete || result.Err == nil}
+	a[result.Probe] = answer{facts, result.Err, true, last.complete || result.Err == nil, started}
 }
 
-func answersOf(results []probe.Result) answers {
-	a := answers{}
-	for _, result := range results {
-		a.record(result)
+// ask runs probes, and records their answers.
+func (a answers) ask(ctx context.Context, runner *probe.Runner, probes []probe.Probe) {
+	started := time.Now()
+	for _, result := range runner.Run(ctx, probes...) {
+		a.record(result, started)
 	}
-	return a
 }
 
 // unknown returns the reasons of the setup's failed probes.
@@ -59,12 +62,9 @@ func (s *setup) unknown(a answers) map[string]error {
 
 // awaited says what the startup taint is waiting for, or is empty.
 func (s *setup) awaited(a answers) string {
-	// No pod can select on an annotation, so these are no reason to keep a Node idle.
-	// The last stays unknown for good on a host that does not show its kernel's config.
-	ignored := append([]string{"bandwidth", "boot", "cost", "latency", "network", "performance", "nfd-kernel-config"}, s.StartupIgnores...)
 	var names []string
 	for _, p := range s.probes {
-		if answer := a[p.Name()]; (!answer.complete || !answer.current) && !slices.Contains(ignored, p.Name()) {
+		if answer := a[p.Name()]; (!answer.complete || !answer.current) && !s.gateIgnores(p.Name()) {
 			names = append(names, p.Name())
 		}
 	}
@@ -72,6 +72,13 @@ func (s *setup) awaited(a answers) string {
 		return ""
 	}
 	return "these probes answer: " + strings.Join(names, ", ")
+}
+
+func (s *setup) gateIgnores(name string) bool {
+	// No pod can select on an annotation, so these are no reason to keep a Node idle.
+	// The last stays unknown for good on a host that does not show its kernel's config.
+	minor := []string{"bandwidth", "boot", "cost", "latency", "network", "performance", "nfd-kernel-config"}
+	return slices.Contains(s.StartupIgnores, name) || (s.builtin[name] && slices.Contains(minor, name))
 }
 
 // groups returns the whole desired state of a Node.
@@ -84,7 +91,7 @@ func (s *setup) groups(node metav1.Object, a answers) []apply.Group {
 	for _, p := range s.probes {
 		answer, answered := a[p.Name()]
 		g := newGroup(p.Name())
-		g.Hold = !answered || answer.err != nil
+		g.Hold, g.Optional = !answered || answer.err != nil, slices.Contains(s.StartupIgnores, p.Name())
 		for _, fact := range answer.facts {
 			s.publish(&g, fact, node)
 		}
@@ -105,10 +112,7 @@ func newGroup(source string) apply.Group {
 
 // publish puts a fact into its probe's group, if the configuration wants it.
 func (s *setup) publish(g *apply.Group, fact probe.Fact, node metav1.Object) {
-	key := fact.Name
-	if !strings.Contains(key, "/") {
-		key = s.domain + "/node-" + key
-	}
+	key := s.keyOf(fact.Name)
 	mode := s.mode(key)
 	if mode == Off || (mode == "" && fact.Optional) {
 		return

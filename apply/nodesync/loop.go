@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubemeta/kubemeta/apply"
 	"github.com/kubemeta/kubemeta/apply/internal/engine"
+	"github.com/kubemeta/kubemeta/internal/backoff"
 	"github.com/kubemeta/kubemeta/internal/configfile"
 	"github.com/kubemeta/kubemeta/internal/nodes"
 	"github.com/kubemeta/kubemeta/probe"
@@ -54,13 +56,14 @@ func (l *Loop) Start(ctx context.Context) error {
 	probes.changed = e.Wake
 
 	var active *setup
+	var holds holding
 	activate := func(isReload bool) {
 		s := l.config.Current
 		if active == nil || !reflect.DeepEqual(active.Builtin, s.Builtin) {
-			probes.start(ctx, s.probes)
+			probes.start(ctx, s)
 		}
 		active = s
-		goal := l.goal(probes.snapshot)
+		goal := l.goal(&holds, probes.snapshot, func(v verdict) { probes.hurry(v.sources) })
 		goal.Delay = probes.settling
 		e.SetGoal(ctx, goal)
 		if isReload {
@@ -71,6 +74,7 @@ func (l *Loop) Start(ctx context.Context) error {
 }
 
 // Once runs every probe, waits up to a minute for the Node, and patches it once.
+// If that would remove a hardware label, it first looks again, 8 s later.
 // A failed probe is held and reported, and is an error only if the startup taint has to stay.
 func (l *Loop) Once(ctx context.Context) (apply.Result, error) {
 	e := l.engine(nil)
@@ -82,8 +86,17 @@ func (l *Loop) Once(ctx context.Context) (apply.Result, error) {
 	if err != nil {
 		return apply.Result{}, err
 	}
-	found := answersOf(l.runner(func(context.Context) (string, error) { return regionOf(node), nil }).Run(ctx, s.probes...))
-	report, err := e.OnceOn(ctx, l.goal(func() answers { return found }), node, waiting)
+	runner := l.runner(func(context.Context) (string, error) { return regionOf(node), nil })
+	found, probes := answers{}, s.withHoldProbes()
+	found.ask(ctx, runner, probes)
+	var last verdict
+	goal := l.goal(new(holding), func() answers { return found }, func(v verdict) { last = v })
+	goal.Want(node, goal.OwnedOn(node, nil))
+	if last.isLooking {
+		backoff.Sleep(ctx, secondLook)
+		found.ask(ctx, runner, slices.DeleteFunc(probes, func(p probe.Probe) bool { return !slices.Contains(last.sources, p.Name()) }))
+	}
+	report, err := e.OnceOn(ctx, goal, node, waiting)
 	if err == nil && report.Gate != "" {
 		err = errors.New(report.Gate)
 	}
@@ -104,17 +117,23 @@ func (l *Loop) Release(ctx context.Context) (apply.Result, error) {
 }
 
 // goal returns what the Node should have, given the probes' latest answers.
-func (l *Loop) goal(latest func() answers) *engine.Goal {
+func (l *Loop) goal(h *holding, latest func() answers, decided func(verdict)) *engine.Goal {
 	s := l.config.Current
-	var found answers // as the last wish saw them; the passes over one Node take turns
+	// These are as the last wish saw them. The passes over one Node take turns.
+	var found answers
+	var held verdict
 	return &engine.Goal{
 		Applier: s.applier, Reach: s.reach(), Config: s.Config, AwaitWhole: l.config.AwaitWhole, StartupTaint: s.taint,
-		Want: func(node *nodes.Node, _ engine.Owned) engine.Wish {
+		Confirm: []string{"*"}, // One Node is no fleet.
+		Want: func(node *nodes.Node, owned engine.Owned) engine.Wish {
 			found = latest()
-			return engine.Wish{Groups: s.groups(node, found), WaitingFor: s.awaited(found)}
+			var groups []apply.Group
+			groups, held = h.restrain(s, node, h.doubts(s, node, owned.From, found), found, s.groups(node, found))
+			decided(held)
+			return engine.Wish{Groups: groups, WaitingFor: s.awaited(found)}
 		},
 		Amend: func(report *apply.Report) {
-			report.Unknown = s.unknown(found)
+			report.Unknown, report.Holds = s.unknown(found), held.holds
 			s.locate(report.Result.Refused)
 			if s.empty {
 				report.Result.Warnings = append(report.Result.Warnings, "the config file is empty, so nothing is removed; write {} in it to mean the defaults")

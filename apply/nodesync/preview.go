@@ -31,8 +31,8 @@ func Preview(ctx context.Context, opts Options) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	s := file.Current
-	runner := probe.Runner{Host: probe.Host{Root: opts.HostRoot}, Timeout: opts.ProbeTimeout}
-	found := answersOf(runner.Run(ctx, s.probes...))
+	found := answers{}
+	found.ask(ctx, &probe.Runner{Host: probe.Host{Root: opts.HostRoot}, Timeout: opts.ProbeTimeout}, s.probes)
 
 	node := &metav1.ObjectMeta{Labels: map[string]string{}, Annotations: map[string]string{}}
 	plan, _ := s.applier.Plan(node, s.groups(node, found)...) // its error is in Refused

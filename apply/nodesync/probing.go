@@ -3,7 +3,9 @@ package nodesync
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +21,13 @@ const (
 	settleLimit = 10 * time.Millisecond
 )
 
+const (
+	// hurriedInterval is the time between the runs of a probe whose labels are held.
+	hurriedInterval = 2 * time.Second
+	// featuresInterval lets a swapped feature file take effect within a second.
+	featuresInterval = 500 * time.Millisecond
+)
+
 // probing runs each probe on a schedule of its own, and keeps the latest answers.
 type probing struct {
 	runner   *probe.Runner
@@ -32,8 +41,9 @@ type probing struct {
 	started, answered time.Time
 	pending           int
 	region            string
-	regionMissed      bool          // a probe gave up waiting for it
-	again             chan struct{} // closed to run every probe now
+	regionMissed      bool                     // a probe gave up waiting for it
+	again             map[string]chan struct{} // by probe, to run it now
+	hurried           []string
 }
 
 func newProbing(l *Loop) *probing {
@@ -41,18 +51,20 @@ func newProbing(l *Loop) *probing {
 		interval: cmp.Or(max(l.opts.Interval, 0), time.Minute),
 		located:  make(chan struct{}),
 		answers:  answers{},
-		again:    make(chan struct{}),
 	}
 	p.runner = l.runner(p.awaitRegion)
 	return p
 }
 
 // start replaces the running probes. Earlier answers stand until new ones come.
-func (p *probing) start(ctx context.Context, probes []probe.Probe) {
+func (p *probing) start(ctx context.Context, s *setup) {
 	p.task.Stop()
+	probes := s.withHoldProbes()
 	p.mu.Lock()
 	carried := answers{}
+	p.again = map[string]chan struct{}{}
 	for _, each := range probes {
+		p.again[each.Name()] = make(chan struct{}, 1)
 		if a, ok := p.answers[each.Name()]; ok {
 			a.current = false
 			carried[each.Name()] = a
@@ -63,37 +75,49 @@ func (p *probing) start(ctx context.Context, probes []probe.Probe) {
 	p.task.Start(ctx, func(ctx context.Context) {
 		var running sync.WaitGroup
 		for _, each := range probes {
-			running.Go(func() { p.repeat(ctx, each) })
+			running.Go(func() { p.repeat(ctx, each, each.Name() == featuresProbe && s.builtin[featuresProbe]) })
 		}
 		running.Wait()
 	})
 }
 
-func (p *probing) repeat(ctx context.Context, each probe.Probe) {
+func (p *probing) repeat(ctx context.Context, each probe.Probe, isFeatures bool) {
 	for first, retryIn := true, time.Duration(0); ; first = false {
-		p.mu.Lock()
-		again := p.again
-		p.mu.Unlock()
-
+		started := time.Now()
 		result := p.runner.RunOne(ctx, each)
 		if ctx.Err() != nil {
 			return
 		}
-		p.mu.Lock()
-		p.answers.record(result)
-		p.answered = time.Now()
-		if first {
-			p.pending--
-		}
-		p.mu.Unlock()
-		p.changed()
-
 		pause := p.interval
 		if result.Err == nil {
 			retryIn = 0
 		} else {
 			retryIn = backoff.Next(retryIn, time.Second, p.interval)
 			pause = retryIn
+		}
+
+		p.mu.Lock()
+		last, again, isHurried := p.answers[each.Name()], p.again[each.Name()], slices.Contains(p.hurried, each.Name())
+		p.answers.record(result, started)
+		p.answered = time.Now()
+		if first {
+			p.pending--
+		}
+		wakes := true
+		if isFeatures && !first {
+			// Feature files override NFD's labels, so those probes have to agree before the next pass.
+			wakes = isHurried || (differ(last, p.answers[each.Name()]) && !p.runNow("nfd", "nfd-kernel-config"))
+		}
+		p.mu.Unlock()
+		if wakes {
+			p.changed()
+		}
+
+		if isHurried {
+			pause = min(pause, hurriedInterval)
+		}
+		if isFeatures { // A huge folder is read less often.
+			pause = min(pause, max(featuresInterval, 20*time.Since(started)))
 		}
 		select {
 		case <-ctx.Done():
@@ -102,6 +126,35 @@ func (p *probing) repeat(ctx context.Context, each probe.Probe) {
 		case <-time.After(pause):
 		}
 	}
+}
+
+func differ(a, b answer) bool {
+	same := func(a, b probe.Fact) bool { return a.Name == b.Name && a.Value == b.Value }
+	return a.current != b.current || fmt.Sprint(a.err) != fmt.Sprint(b.err) || !slices.EqualFunc(a.facts, b.facts, same)
+}
+
+// runNow reports whether any of the probes is on. The caller holds the lock.
+func (p *probing) runNow(names ...string) (isOn bool) {
+	for _, name := range names {
+		isOn = isOn || p.again[name] != nil
+		select {
+		case p.again[name] <- struct{}{}:
+		default:
+		}
+	}
+	return isOn
+}
+
+// hurry sets which probes run every few seconds.
+func (p *probing) hurry(names []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, name := range names {
+		if !slices.Contains(p.hurried, name) {
+			p.runNow(name)
+		}
+	}
+	p.hurried = names
 }
 
 // settling returns how long to wait for more first answers before a pass.
@@ -151,6 +204,6 @@ func (p *probing) setRegion(region string) {
 		a.current = a.current && a.err == nil
 		p.answers[name] = a
 	}
-	close(p.again)
-	p.again, p.regionMissed = make(chan struct{}), false
+	p.regionMissed = false
+	p.runNow(slices.Collect(maps.Keys(p.again))...)
 }

@@ -28,6 +28,7 @@ type setup struct {
 	domain  string
 	taint   string
 	probes  []probe.Probe
+	builtin map[string]bool // the names of those that are not the caller's
 	applier *apply.Applier
 	fixed   apply.Group
 }
@@ -73,7 +74,12 @@ func (o Options) compile(config Config, doc *configfile.Document) (*setup, error
 		}
 		if strings.Contains(strings.TrimSuffix(name, "*"), "*") {
 			faults.Add(fmt.Errorf("keys: %.80q may have a star only at its end", name), "keys", name)
+		} else if len(o.Probes) == 0 && !namesAFact(name) {
+			faults.Add(fmt.Errorf("keys: no probe gives %.80q; use a name from docs/probes.md or docs/measure.md, or a feature file's whole key", name), "keys", name)
 		}
+	}
+	if config.DeviceHold < 0 {
+		faults.Add(errors.New("deviceHold is negative; write a time such as 10m"), "deviceHold")
 	}
 	faults.Add(apply.Reach{Prefixes: config.ManagedPrefixes}.Validate(), "managedPrefixes")
 	faults.Add(apply.Reach{Allow: config.Allow}.Validate(), "allow")
@@ -91,8 +97,15 @@ func (o Options) compile(config Config, doc *configfile.Document) (*setup, error
 			faults.Add(fault, strings.Split(field, ".")...)
 		}
 	}
+	s.builtin = map[string]bool{}
+	for _, p := range s.probes {
+		s.builtin[p.Name()] = true
+	}
+	if slices.Contains(o.Probes, nil) {
+		return nil, errors.New("one of the probes is nil")
+	}
 	s.probes = append(s.probes, o.Probes...)
-	taken := map[string]bool{configSource: true, "": true}
+	taken := map[string]bool{configSource: true, holdSource: true, devicesProbe: true, bootProbe: true, "": true}
 	for _, p := range s.probes {
 		if taken[p.Name()] {
 			faults.Add(fmt.Errorf("the probe name %q is taken or empty; choose another", p.Name()))
@@ -117,6 +130,23 @@ func (o Options) compile(config Config, doc *configfile.Document) (*setup, error
 		DryRun: o.DryRun,
 	})
 	return s, err
+}
+
+// namesAFact reports whether an entry of Keys can match a built-in fact. Whole keys may be anyone's.
+func namesAFact(pattern string) bool {
+	prefix, isWild := strings.CutSuffix(strings.TrimPrefix(pattern, "node-"), "*")
+	return strings.Contains(pattern, "/") || slices.ContainsFunc(probe.FactNames(), func(name string) bool {
+		family, isFamily := strings.CutSuffix(name, "*")
+		return prefix == name || (isWild && strings.HasPrefix(name, prefix)) || (isFamily && strings.HasPrefix(prefix, family))
+	})
+}
+
+// withHoldProbes returns all the probes that a loop runs.
+func (s *setup) withHoldProbes() []probe.Probe {
+	if len(s.builtin) == 0 {
+		return s.probes
+	}
+	return append(holdProbes(), s.probes...)
 }
 
 // reach always has Node Feature Discovery's domains, so that its labels are

@@ -1,0 +1,124 @@
+package probe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/kubemeta/kubemeta/internal/settle"
+)
+
+const (
+	featureFileLimit = 64 << 10 // NFD's own
+	maxFeatureFiles  = 1024
+	// emptyGrace covers the time between a shell's ">" and the output of its command.
+	emptyGrace = 30 * time.Second
+)
+
+// A featureFile is what is remembered of one file between runs.
+type featureFile struct {
+	writes  settle.File
+	content string    // the latest that was whole
+	missed  time.Time // when it was first found gone, or zero
+}
+
+// read brings f.files up to date. It returns the first file that it could not use.
+func (f *features) read(folder string, names []string) (fault error) {
+	for name, file := range f.files {
+		if slices.Contains(names, name) {
+			continue
+		}
+		// Some writers delete a file before they write it anew.
+		file.writes.Miss()
+		file.missed = cmp.Or(file.missed, time.Now())
+		if time.Since(file.missed) >= settle.Quiet || len(f.files) > 2*maxFeatureFiles {
+			delete(f.files, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	// Other pods write here, so links are confined to the folder and cannot reveal the host's files.
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	for _, name := range names {
+		content, info, err := readFeatureFile(root, name)
+		if err != nil || info.IsDir() {
+			fault = cmp.Or(fault, err)
+			delete(f.files, name)
+			continue
+		}
+		file := cmp.Or(f.files[name], &featureFile{})
+		file.content, file.missed = file.writes.Whole(info, content), time.Time{}
+		f.files[name] = file
+		if file.content == "" && time.Since(info.ModTime()).Abs() < emptyGrace {
+			fault = cmp.Or(fault, fmt.Errorf("%s is empty, and may still be being written", filepath.Join(folder, name)))
+		}
+	}
+	return fault
+}
+
+func readFeatureFile(root *os.Root, name string) (string, fs.FileInfo, error) {
+	path := filepath.Join(root.Name(), name)
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // Opening a pipe would block.
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return "", nil, fmt.Errorf("%s: %w", path, fs.ErrPermission)
+	case err != nil:
+		return "", nil, fmt.Errorf("%s is gone, or is a link that leads out of its folder: %w", path, err)
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	switch {
+	case err != nil, info.IsDir():
+		return "", info, err
+	case !info.Mode().IsRegular():
+		return "", nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	content, err := io.ReadAll(io.LimitReader(file, featureFileLimit+1))
+	if len(content) > featureFileLimit {
+		return "", nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, featureFileLimit)
+	}
+	info, statErr := file.Stat() // after the read, so that its time covers all that was read
+	return string(content), info, cmp.Or(err, statErr)
+}
+
+// open returns where the folder is and the names of its feature files. It
+// fails if their absence may be a matter of mounts.
+func (f *features) open(r *reader) (folder string, names []string, err error) {
+	dir, mode, err := r.resolve(f.dir, linkLimit)
+	switch {
+	case isAbsent(err) && f.lastFilled == nil && "/"+f.dir == defaultFeaturesDir && (r.root == "/" || r.exists("etc/passwd")):
+		return "", nil, nil // All of the host's etc is in view, and it has no such folder.
+	case isAbsent(err), err == nil && !mode.IsDir():
+		return "", nil, fmt.Errorf("there is no folder %s: create or mount it, or turn this probe off", r.path(f.dir))
+	case err != nil:
+		return "", nil, err
+	}
+	folder = r.path(dir)
+	// Writers prepare their files under a name with a dot, and so do ConfigMap volumes.
+	names = slices.DeleteFunc(r.list(f.dir), func(name string) bool { return strings.HasPrefix(name, ".") })
+	info, err := os.Stat(folder)
+	switch err = cmp.Or(err, r.err()); {
+	case err != nil:
+		return "", nil, err
+	case len(names) > maxFeatureFiles:
+		return "", nil, fmt.Errorf("%s holds more than the limit of %d files", folder, maxFeatureFiles)
+	case len(names) > 0:
+		f.lastFilled = info
+	case f.lastFilled != nil && !os.SameFile(info, f.lastFilled):
+		return "", nil, fmt.Errorf("%s was replaced by an empty folder: is it still mounted?", folder)
+	}
+	return folder, names, nil
+}
