@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -18,10 +19,13 @@ import (
 
 const fleetSize = 1000
 
-// rulesFile returns a controller's configuration that gives each Node the labels.
+// rulesFile returns a controller's configuration that gives each Node the labels, in place
+// of the last run's. It is dated back, since nothing is removed by a file under 3.5 s old.
 func rulesFile(b *testing.B, more string, keys ...string) string {
 	labels := strings.Join(keys, ": 'true', ") + ": 'true'"
-	return harness.File(b, "rules.yaml", fmt.Sprintf("rules: [{match: kubernetes.io/os=linux, labels: {%s}}]\n%s", labels, more))
+	path := harness.File(b, "rules.yaml", fmt.Sprintf("rules: [{match: kubernetes.io/os=linux, labels: {%s}}]\nconfirm: ['*']\n%s", labels, more))
+	harness.Must(b, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)))
+	return path
 }
 
 // serverCPU returns the CPU time that the API server has used, without etcd's.

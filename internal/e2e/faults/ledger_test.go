@@ -172,6 +172,14 @@ func (s *scene) fill(dropped ...string) edit {
 	return e
 }
 
+// awaitLateProbes waits for the agent's location, which can come in a second patch and grow the ledger.
+func (r *run) awaitLateProbes() {
+	r.scene.t.Helper()
+	if r.name == agent.name {
+		r.scene.AwaitLabel(r.scene.t, r.scene.node, "kubemeta.io/node-geolocation-country", "DE")
+	}
+}
+
 func TestAnnotationsAtTheLimit(t *testing.T) {
 	t.Parallel()
 	parallel(t, "from-the-start", func(t *testing.T) {
@@ -187,6 +195,7 @@ func TestAnnotationsAtTheLimit(t *testing.T) {
 	parallel(t, "labels-are-still-repaired", func(t *testing.T) {
 		onNewest(t, oneOfEach, func(t *testing.T, s *scene, p program) {
 			r := p.start(s, standard).succeeds()
+			r.awaitLateProbes()
 			s.edit(s.fill())
 			s.setLabel(rack, nil)
 			r.again().succeeds()
@@ -195,6 +204,7 @@ func TestAnnotationsAtTheLimit(t *testing.T) {
 	parallel(t, "no-room-to-restore-the-ledger", func(t *testing.T) {
 		onNewest(t, daemons, func(t *testing.T, s *scene, p program) {
 			r := p.start(s, standard).succeeds()
+			r.awaitLateProbes()
 			s.edit(s.fill(p.ledgerKey()))
 			r.complains(filler)
 			s.setAnnotation(filler, nil)

@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 
@@ -108,18 +110,23 @@ func (p program) apply(ctx context.Context, s *scene, wanted labels) error {
 
 func noProxy(*http.Request) (*url.URL, error) { return nil, nil }
 
-// configure swaps the config file in one step, as a ConfigMap volume does.
+// configure swaps the config file in one step, as a ConfigMap volume does. It confirms
+// that the labels which the scene's controllers gave earlier may go.
 func (r *run) configure(wanted labels) {
 	s := r.scene
 	s.t.Helper()
 	config := map[string]any{"labels": wanted}
 	if r.binary == controller.binary {
 		config = map[string]any{"rules": []any{map[string]any{"name": "blue", "match": s.selector() + "," + pool + "=blue", "labels": wanted}}}
+		maps.Copy(s.given, wanted)
+		config["confirm"] = slices.DeleteFunc(slices.Sorted(maps.Keys(s.given)), func(key string) bool { return wanted[key] != "" })
 	}
 	if s.gated {
 		config["startupTaint"] = gate.Key
 	}
 	harness.Must(s.t, os.WriteFile(r.config+".new", []byte(toJSON(config)), 0o600))
+	// A program that starts on a fresh file first waits to see that it is whole.
+	harness.Must(s.t, os.Chtimes(r.config+".new", time.Time{}, time.Now().Add(-time.Minute)))
 	harness.Must(s.t, os.Rename(r.config+".new", r.config))
 	r.wanted = wanted
 }

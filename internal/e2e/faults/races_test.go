@@ -170,20 +170,26 @@ func TestRollout(t *testing.T) {
 			r.succeeds()
 		})
 	})
-	// Each time that a label goes, pods can be evicted. A copy that starts without
-	// a key cannot tell a rollout from a rollback, so it removes the key, but only once.
-	for name, keyGoes := range map[string]bool{"key-dropped": true, "older-copy-restarted": false} {
+	// The copy that started last has its way, with one write, for as long as it runs.
+	for name, tc := range map[string]struct {
+		later      labels
+		laterStays bool
+	}{
+		"key-dropped":          {standard, true},
+		"older-copy-restarted": {standard, false},
+		"value-changed":        {standard.with(row, "8"), true},
+	} {
 		parallel(t, name, func(t *testing.T) {
 			onNewest(t, daemons, func(t *testing.T, s *scene, p program) {
 				leaving := p.start(s, newer).succeeds()
+				s.staysQuiet()
 				before := s.proxy.answered(patch, http.StatusOK)
-				staying := p.start(s, standard)
-				await(t, "the key to go and come back", func() bool { return s.proxy.answered(patch, http.StatusOK) >= before+2 })
-				time.Sleep(3 * time.Second)
-				if writes := s.proxy.answered(patch, http.StatusOK) - before; writes > 4 {
+				staying := p.start(s, tc.later).succeeds()
+				harness.Consistently(t, 3*time.Second, func() error { return s.holds(tc.later) })
+				if writes := s.proxy.answered(patch, http.StatusOK) - before; writes > 2 {
 					t.Errorf("the label flapped: %d writes", writes)
 				}
-				if !keyGoes {
+				if !tc.laterStays {
 					leaving, staying = staying, leaving
 				}
 				leaving.process.Stop(t).Success(t)
@@ -191,21 +197,6 @@ func TestRollout(t *testing.T) {
 			})
 		})
 	}
-	// Another copy's value looks like drift, so the two fight, and have to notice.
-	parallel(t, "value-changed", func(t *testing.T) {
-		onNewest(t, daemons, func(t *testing.T, s *scene, p program) {
-			old := p.start(s, newer).succeeds()
-			r := p.start(s, standard.with(row, "8"))
-			await(t, "one copy to back off", func() bool { return strings.Contains(old.process.Stderr()+r.process.Stderr(), "backing off") })
-			before := s.proxy.answered(patch, http.StatusOK)
-			time.Sleep(2 * time.Second)
-			if after := s.proxy.answered(patch, http.StatusOK); before > 70 || after > before+10 {
-				t.Errorf("%d writes before backing off, and %d after", before, after-before)
-			}
-			old.process.Stop(t).Success(t)
-			t.Logf("%d writes before backing off; settled %v after the older copy stopped", before, s.converge(r.wanted))
-		})
-	})
 }
 
 func TestKilledAtRandomMoments(t *testing.T) {

@@ -49,6 +49,7 @@ type scene struct {
 	proxy   *proxy
 	watcher *watcher
 	edits   atomic.Int64
+	given   labels // all that controllers have been configured with
 
 	// These are for the programs that start next.
 	server *rest.Config // the proxy by default
@@ -58,7 +59,7 @@ type scene struct {
 // newScene returns a scene with one Node, in which standard is wanted. The proxy
 // acts as the administrator, so nothing but the program stops an object being created.
 func newScene(t *testing.T, c *harness.Cluster) *scene {
-	s := &scene{Cluster: c, t: t, node: harness.Name(t), watcher: &watcher{wanted: standard, last: map[string]*corev1.Node{}}}
+	s := &scene{Cluster: c, t: t, node: harness.Name(t), given: labels{}, watcher: &watcher{wanted: standard, last: map[string]*corev1.Node{}}}
 	s.actAs(c.Config)
 
 	nodes := c.Client.CoreV1().Nodes()
