@@ -39,29 +39,34 @@ func TestImportsPointOneWay(t *testing.T) {
 	)
 	// A key that ends in "/..." covers the packages below it too.
 	forbidden := map[string][]string{
-		"labels/...":          {m + "apply", m + "probe", m + "retry", clientGo},
-		"annotations/...":     {m + "apply", m + "probe", m + "retry", clientGo},
-		"retry/...":           {m + "apply", m + "probe", scheme},
-		"probe/...":           {m + "apply", m + "labels", m + "annotations", m + "retry", clientGo, "k8s.io/api", "k8s.io/apimachinery"},
-		"apply":               {m + "apply/nodesync", m + "apply/fleet", m + "apply/manifest", m + "probe", scheme},
-		"apply/nodesync/...":  {scheme},
-		"examples/node-agent": {scheme},
+		"labels/...":                {m + "apply", m + "probe", m + "retry", clientGo},
+		"annotations/...":           {m + "apply", m + "probe", m + "retry", clientGo},
+		"retry/...":                 {m + "apply", m + "probe", scheme},
+		"probe/...":                 {m + "apply", m + "labels", m + "annotations", m + "retry", clientGo, "k8s.io/api", "k8s.io/apimachinery"},
+		"apply":                     {m + "apply/nodesync", m + "apply/fleet", m + "apply/manifest", m + "probe", scheme},
+		"apply/nodesync/...":        {m + "apply/fleet", scheme},
+		"apply/fleet/...":           {m + "apply/nodesync", m + "probe"},
+		"apply/internal/engine/...": {m + "apply/nodesync", m + "apply/fleet", m + "probe"},
+		"internal/...":              {m + "apply", m + "probe"},
+		"examples/node-agent":       {scheme},
 	}
 	all := packages(t)
 	for pattern, trees := range forbidden {
 		top, recursive := strings.CutSuffix(pattern, "/...")
-		if _, ok := all[top]; !ok {
-			t.Errorf("there is no package %s", top)
-		}
+		isFound := false
 		for path, p := range all {
 			if path != top && (!recursive || !under(path, top)) {
 				continue
 			}
+			isFound = true
 			for _, tree := range trees {
 				if i := slices.IndexFunc(p.Deps, func(dep string) bool { return under(dep, tree) }); i >= 0 {
 					t.Errorf("%s depends on %s", path, p.Deps[i])
 				}
 			}
+		}
+		if !isFound {
+			t.Errorf("there is no package %s", pattern)
 		}
 	}
 }
