@@ -7,6 +7,8 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 MODULES := . examples/operator hack/image internal/e2e
 SKEW := 1.18,1.20,1.22,1.25,1.29,1.32,1.34
+LOOPS := ./apply ./apply/fleet ./apply/internal/... ./apply/monitor ./apply/nodesync/... ./internal/...
+LOOP_TESTS := Soak|FaultyProbe|Rollout|ReloadDuringAWrite|TenOwnersOnOneNode|BrakeLetsSmallRemovalsGo
 FUZZTIME ?= 10s
 
 export DIST ?= $(CURDIR)/dist
@@ -16,10 +18,10 @@ export VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || ec
 # each runs a command in every module, and fails at the end if any run did.
 each = status=0; for module in $(MODULES); do echo "== $$module"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: help demo test test-unit test-e2e test-race test-skew lint bench fuzz cross manifests image dist helm-install
+.PHONY: help demo test test-unit test-e2e test-race test-race-loops test-skew lint bench fuzz cross manifests image dist helm-install
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
 
 demo: ## Label a Node of a real API server on loopback with this machine's facts.
 	@echo "Building. The first run compiles client-go, which takes a few minutes."
@@ -37,6 +39,14 @@ test-e2e: ## Run the end-to-end tests on the servers in KUBEMETA_VERSIONS.
 
 test-race: ## Run the unit and end-to-end tests under the race detector.
 	CGO_ENABLED=1 GOFLAGS='$(GOFLAGS) -race' $(MAKE) test
+
+# The harness builds the programs with these flags too, and a race ends them.
+test-race-loops: export CGO_ENABLED := 1
+test-race-loops: export GOFLAGS += -race
+test-race-loops: export GORACE := halt_on_error=1 atexit_sleep_ms=0
+test-race-loops: ## Run the loops' tests under the race detector, on one server.
+	go test -vet=off $(LOOPS)
+	cd internal/e2e && KUBEMETA_VERSIONS=1.34 go test -vet=off -count=1 -run='^Test($(LOOP_TESTS))$$' ./faults
 
 test-skew: ## Run the end-to-end tests on seven servers, with the oldest and the newest client-go.
 	KUBEMETA_VERSIONS=$(SKEW) $(MAKE) test-e2e

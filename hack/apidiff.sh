@@ -3,10 +3,12 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-base=${1:-$(git tag --list 'v[0-9]*' --merged HEAD --sort=-version:refname | sed -n 1p)}
-if [[ -z $base ]]; then
-  echo "no release is tagged yet, so there is no API to stay compatible with"
-  exit
+released=ff04fceb3977745eba5602fe82e7c4f0cad4f277 # 0.1.0, which has no tag
+tag=$(git tag --list 'v[0-9]*' --merged HEAD --sort=-version:refname | sed -n 1p)
+base=${1:-${tag:-$released}}
+if ! git cat-file -e "$base^{commit}"; then
+  echo "$base is not in this clone; if the clone is shallow, run git fetch --unshallow" >&2
+  exit 1
 fi
 
 work=$(mktemp -d)
