@@ -50,7 +50,8 @@ func (r *request) shed(plan *Plan, tooLarge map[Key]error) bool {
 		bytes := 0
 		if i.Kind == KindAnnotation || findDesired(r.desired, i.Key).original != "" {
 			old, present := r.live.annotations[i.Name]
-			if bytes = len(after[i.Name]) - len(old); !present {
+			bytes = len(after[i.Name]) - len(old)
+			if !present {
 				bytes += len(i.Name)
 			}
 		}
@@ -75,7 +76,8 @@ func (r *request) shed(plan *Plan, tooLarge map[Key]error) bool {
 	slices.SortStableFunc(costs, func(a, b cost) int { return cmp.Compare(b.bytes, a.bytes) })
 	for _, c := range costs {
 		tooLarge[c.Key] = err
-		if excess -= c.bytes; excess <= 0 {
+		excess -= c.bytes
+		if excess <= 0 {
 			break
 		}
 	}

@@ -47,7 +47,8 @@ func (w *writer) write(ctx context.Context, t Target, requestFor func(metav1.Obj
 				return Result{}, readable(err)
 			}
 		}
-		if result, err = w.attempt(ctx, t, requestFor(obj)); retry.Conflict(err) {
+		result, err = w.attempt(ctx, t, requestFor(obj))
+		if retry.Conflict(err) {
 			conflicts++
 		}
 		return result, err
@@ -88,7 +89,8 @@ func (w *writer) attempt(ctx context.Context, t Target, r *request) (Result, err
 
 	after, err := send()
 	if isDenial(err) {
-		if err = w.findDenied(ctx, t, r, plan.keyChanges, err); err == nil {
+		err = w.findDenied(ctx, t, r, plan.keyChanges, err)
+		if err == nil {
 			after, err = send()
 		}
 	}

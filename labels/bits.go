@@ -27,7 +27,8 @@ type bitWriter struct {
 // write appends a field. With the pending bits it must not exceed 64.
 func (w *bitWriter) write(v uint64, width int) {
 	w.pending = w.pending<<(width&63) | v
-	if w.width += width; w.width >= 36 {
+	w.width += width
+	if w.width >= 36 {
 		w.drain()
 	}
 }

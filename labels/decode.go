@@ -112,7 +112,7 @@ func (d *decoder) next(variant int) {
 	case c == edge[0]:
 	case c == '-':
 		d.text = append(d.text, ' ')
-	case c <= '9' || c == '_' || d.alphabet == latin && variant == 0:
+	case c <= '9' || c == '_' || (d.alphabet == latin && variant == 0):
 		d.text = append(d.text, c)
 	default:
 		r := letters().runes[letterID{c, d.alphabet, variant}]
@@ -126,7 +126,8 @@ func (d *decoder) next(variant int) {
 func (d *decoder) replaceGap(skip int, r *bitReader) {
 	for d.stem != "" {
 		if !isAlnum(d.stem[0]) {
-			if skip--; skip < 0 {
+			skip--
+			if skip < 0 {
 				d.stem = d.stem[1:]
 				break
 			}

@@ -67,11 +67,13 @@ func spell(text string) (value string, short bool) {
 	if e.n == 0 {
 		out = append(out, noStem...)
 	}
-	if short = len(out)+len(edits) > room; !short {
+	short = len(out)+len(edits) > room
+	if !short {
 		out = append(append(out, marker...), edits...)
 	} else {
 		if len(out) >= shortStem {
-			if out = out[:shortStem]; !isAlnum(out[shortStem-1]) {
+			out = out[:shortStem]
+			if !isAlnum(out[shortStem-1]) {
 				out = out[:shortStem-1]
 			}
 		}

@@ -41,7 +41,8 @@ func SanitizeKeys(prefix string, set map[string]string) (map[string]string, erro
 	keys := make([]string, len(texts))
 	sources := make(map[string][]string, len(set))
 	for i, text := range texts {
-		if keys[i] = convert(text); text != "" {
+		keys[i] = convert(text)
+		if text != "" {
 			sources[keys[i]] = append(sources[keys[i]], text)
 		}
 	}

@@ -180,7 +180,8 @@ func (p *parser) value(op selection.Operator) (string, error) {
 		input, p.rest = b.String(), p.rest[1:]
 	case p.take("'"):
 		var closed bool
-		if input, p.rest, closed = strings.Cut(p.rest, "'"); !closed {
+		input, p.rest, closed = strings.Cut(p.rest, "'")
+		if !closed {
 			return "", errors.New(`a ' is never closed; put text that starts with one in double quotes`)
 		}
 	default:

@@ -86,7 +86,7 @@ var letters = sync.OnceValue(func() *letterTable {
 // isSilent reports whether r, after a letter, is left out of the stem without
 // breaking the word: a combining accent, or a Cyrillic hard or soft sign.
 func isSilent(r rune) bool {
-	return 0x300 <= r && r <= 0x36f || r == 'ь' || r == 'ъ' || r == 'Ь' || r == 'Ъ'
+	return (0x300 <= r && r <= 0x36f) || r == 'ь' || r == 'ъ' || r == 'Ь' || r == 'Ъ'
 }
 
 // Each row is a fold, then its letters as pairs of lower and upper case. A

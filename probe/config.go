@@ -28,7 +28,7 @@ type Config struct {
 func Builtin(config Config) ([]Probe, error) {
 	features := config.NFD || config.FeaturesDir != ""
 	nfd, kernelConfig := NFD(), NFDKernelConfig()
-	if on, set := config.Probes["features"]; on || !set && features {
+	if on, set := config.Probes["features"]; on || (!set && features) {
 		nfd, kernelConfig = overridden(nfd, Features(config.FeaturesDir)), overridden(kernelConfig, Features(config.FeaturesDir))
 	}
 	all := []struct {
@@ -60,7 +60,7 @@ func Builtin(config Config) ([]Probe, error) {
 	var enabled []Probe
 	for _, p := range all {
 		names = append(names, p.Name())
-		if on, set := config.Probes[p.Name()]; on || !set && p.byDefault {
+		if on, set := config.Probes[p.Name()]; on || (!set && p.byDefault) {
 			enabled = append(enabled, p.Probe)
 		}
 	}

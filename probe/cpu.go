@@ -49,7 +49,7 @@ func reportCPUIdentity(r *report, info *cpuInfo) {
 	r.label("cpu-virtualization", present(info.has("vmx") || info.has("svm") || info.has("sie")))
 	for _, flag := range info.flags {
 		// On x86, "sme" is memory encryption and not Arm's matrix instructions.
-		scheduled := strings.Contains(scheduledFlags, " "+flag+" ") || flag == "sme" && info.arch == "arm64"
+		scheduled := strings.Contains(scheduledFlags, " "+flag+" ") || (flag == "sme" && info.arch == "arm64")
 		r.add(Fact{Name: "cpu-isa-" + namePart(flag), Value: "true", Optional: !scheduled})
 	}
 }

@@ -67,7 +67,8 @@ func parseCPUList(list string) (cpuset.CPUSet, error) {
 		from, to, _ := strings.Cut(span, "-")
 		first, _ := strconv.Atoi(from)
 		last, _ := strconv.Atoi(cmp.Or(to, from))
-		if size += max(last-first, 0) + 1; last >= maxCPUs || size > maxCPUs {
+		size += max(last-first, 0) + 1
+		if last >= maxCPUs || size > maxCPUs {
 			return cpuset.New(), fmt.Errorf("%.40q goes beyond the limit of %d CPUs", list, maxCPUs)
 		}
 	}

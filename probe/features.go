@@ -55,7 +55,8 @@ func (f *features) Run(_ context.Context, host Host) ([]Fact, error) {
 		if fault != nil {
 			err = cmp.Or(err, fmt.Errorf("%s: %w", filepath.Join(folder, name), fault))
 		}
-		if maps.Copy(labels, found); len(labels) > maxFacts {
+		maps.Copy(labels, found)
+		if len(labels) > maxFacts {
 			return nil, fmt.Errorf("%s holds more than the limit of %d labels", folder, maxFacts)
 		}
 	}
@@ -96,7 +97,8 @@ func parseFeatures(content string, now time.Time) (labels map[string]string, fau
 			if !hasValue {
 				value = "true"
 			}
-			if err = checkFeature(featureKey(name), value); err == nil {
+			err = checkFeature(featureKey(name), value)
+			if err == nil {
 				labels[featureKey(name)] = norm.NFC.String(value)
 			}
 		}

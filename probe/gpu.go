@@ -129,7 +129,8 @@ func readAccelerator(r *reader, d pciDevice) (a accelerator, ok bool) {
 	// AMD's Instinct cards have no display, and so call themselves processing accelerators.
 	a.gpu = display || d.vendor == "1002"
 	a.integrated = a.model == "" && isIntegrated(d, a.id)
-	if a.driver = r.driver(d.dir()); a.driver != "" {
+	a.driver = r.driver(d.dir())
+	if a.driver != "" {
 		a.driverVersion = r.text("sys/module/" + strings.ReplaceAll(a.driver, "-", "_") + "/version")
 	}
 	if dir := "proc/driver/nvidia/gpus/" + d.address; r.exists(dir) {

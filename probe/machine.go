@@ -49,7 +49,8 @@ func isPlaceholder(text string) bool {
 
 func deviceTreeMachine(r *reader) (vendor, product string) {
 	for _, dir := range []string{"sys/firmware/devicetree/base/", "proc/device-tree/"} {
-		if product = squeeze(r.text(dir + "model")); product != "" {
+		product = squeeze(r.text(dir + "model"))
+		if product != "" {
 			// The first entry is the most exact, such as "raspberrypi,4-model-b".
 			first, _, _ := strings.Cut(r.text(dir+"compatible"), "\x00")
 			if maker, _, ok := strings.Cut(first, ","); ok && maker != "linux" {

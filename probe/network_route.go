@@ -47,14 +47,14 @@ func readRouting(ctx context.Context, r *reader, host Host) (routing, error) {
 			return
 		}
 		isDefault := rt.To.Bits() == 0
-		if (isDefault || rt.Direct && !rt.To.IsSingleIP()) && !isPodInterface(rt.Interface) {
+		if (isDefault || (rt.Direct && !rt.To.IsSingleIP())) && !isPodInterface(rt.Interface) {
 			routes.attached[rt.Interface] = true
 		}
 		if rt.To.Contains(server) && rt.Better(toServer) {
 			toServer = rt
 		}
 		// IPv4 comes first and stays: the two families' metrics do not compare.
-		if isDefault && (!fallback.To.IsValid() || rt.To == fallback.To && rt.Better(fallback)) {
+		if isDefault && (!fallback.To.IsValid() || (rt.To == fallback.To && rt.Better(fallback))) {
 			fallback = rt
 		}
 	})

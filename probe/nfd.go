@@ -27,7 +27,7 @@ func (r *report) nfdAll(names []string) {
 
 // isLabelRune reports whether NFD leaves c in a value that it cleans.
 func isLabelRune(c rune) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_' || c == '.'
+	return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || ('0' <= c && c <= '9') || c == '-' || c == '_' || c == '.'
 }
 
 func nfdKernel(r *report) {

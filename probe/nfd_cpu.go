@@ -155,7 +155,8 @@ func nfdCPUPower(r *report) {
 	for _, name := range onlineCPUs(r.reader) {
 		governors = append(governors, r.text(cpuFolder+"/"+name+"/cpufreq/scaling_governor"))
 	}
-	if governors = distinct(governors); len(governors) == 1 {
+	governors = distinct(governors)
+	if len(governors) == 1 {
 		r.nfd("cpu-pstate.scaling_governor", governors[0])
 	}
 }

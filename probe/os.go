@@ -46,7 +46,7 @@ func unquoteShell(value string) string {
 	var quote byte
 	for i := 0; i < len(value); i++ {
 		switch c := value[i]; {
-		case c == '\\' && i+1 < len(value) && (quote == 0 || quote == '"' && strings.IndexByte("\"\\$`", value[i+1]) >= 0):
+		case c == '\\' && i+1 < len(value) && (quote == 0 || (quote == '"' && strings.IndexByte("\"\\$`", value[i+1]) >= 0)):
 			i++
 			text = append(text, value[i])
 		case quote == 0 && (c == '"' || c == '\''):

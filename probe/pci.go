@@ -20,7 +20,8 @@ func pciDevices(r *reader, classes ...string) []pciDevice {
 	var devices []pciDevice
 	for _, address := range r.list(pciFolder) {
 		d := pciDevice{address: address}
-		if d.class = hexID(r, d.dir()+"/class"); d.class != "" && (len(classes) == 0 || hasAnyPrefix(d.class, classes...)) {
+		d.class = hexID(r, d.dir()+"/class")
+		if d.class != "" && (len(classes) == 0 || hasAnyPrefix(d.class, classes...)) {
 			d.vendor = hexID(r, d.dir()+"/vendor")
 			devices = append(devices, d)
 		}

@@ -73,7 +73,8 @@ func (r *reader) checkMount(mount string) error {
 	dir, _, err := r.resolve(mount, linkLimit)
 	if err == nil {
 		var names []string
-		if names, err = readNames(r.path(dir), 1); len(names) > 0 {
+		names, err = readNames(r.path(dir), 1)
+		if len(names) > 0 {
 			return nil
 		}
 	}
@@ -265,14 +266,16 @@ func (r *reader) resolve(name string, links int) (string, fs.FileMode, error) {
 	if err != nil {
 		return "", 0, err
 	}
-	if target = filepath.ToSlash(target); !path.IsAbs(target) {
+	target = filepath.ToSlash(target)
+	if !path.IsAbs(target) {
 		target = dir + "/" + target
 	}
 	return r.resolve(target, links-1)
 }
 
 func (r *reader) resolveFolder(name string, links int) (string, error) {
-	if name = strings.Trim(name, "/"); name == "" {
+	name = strings.Trim(name, "/")
+	if name == "" {
 		return ".", nil
 	}
 	if dir, ok := r.folders[name]; ok {

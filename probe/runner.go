@@ -66,7 +66,8 @@ func (r *Runner) RunOne(ctx context.Context, p Probe) (result Result) {
 		}
 	}()
 	result.Probe = p.Name()
-	if result.Err = context.Cause(ctx); result.Err != nil {
+	result.Err = context.Cause(ctx)
+	if result.Err != nil {
 		return result
 	}
 

@@ -45,7 +45,8 @@ func isLocalDisk(r *reader, name, dir string) bool {
 	if strings.Contains(place, "/nvme-subsystem/") {
 		// A multipath namespace is local if one of its paths is.
 		for _, path := range r.list(dir + "/multipath") {
-			if place = r.link(dir + "/multipath/" + path); !strings.Contains(place, "/nvme-fabrics/") {
+			place = r.link(dir + "/multipath/" + path)
+			if !strings.Contains(place, "/nvme-fabrics/") {
 				break
 			}
 		}

@@ -47,7 +47,8 @@ func (s *setup) compileRule(source Rule, index int, faults *configfile.Faults) *
 	}
 
 	var err error
-	if r.selector, err = labels.ParseSelector(source.Match); err == nil {
+	r.selector, err = labels.ParseSelector(source.Match)
+	if err == nil {
 		requirements, _ := r.selector.Requirements()
 		for _, requirement := range requirements {
 			r.reads = append(r.reads, requirement.Key())

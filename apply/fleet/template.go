@@ -28,7 +28,8 @@ func parseTemplate(text string) (template, error) {
 			continue
 		}
 		key, rest, closed := strings.Cut(after, "}")
-		if key = strings.TrimSpace(key); !closed || !labels.IsKey(key) {
+		key = strings.TrimSpace(key)
+		if !closed || !labels.IsKey(key) {
 			return nil, fmt.Errorf(`"${" is followed by %.60q, not by a label key and "}"; write "$${" to mean it literally`, after)
 		}
 		t, text = append(t, literal.String(), key), rest
@@ -65,7 +66,8 @@ func (t template) expand(lookup func(key string) (string, bool)) (string, bool) 
 	for i, part := range t {
 		if i%2 == 1 {
 			var ok bool
-			if part, ok = lookup(part); !ok {
+			part, ok = lookup(part)
+			if !ok {
 				return "", false
 			}
 		}

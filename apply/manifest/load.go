@@ -97,7 +97,8 @@ func (l *loader) read(r io.Reader, name string) error {
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
-	if l.inputLeft -= len(data); l.inputLeft < 0 {
+	l.inputLeft -= len(data)
+	if l.inputLeft < 0 {
 		return syntaxFinding(Source{File: name}, fmt.Sprintf("the input is over the limit of %d MiB", MaxInputBytes>>20), "split it into several batches")
 	}
 	if data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data); err != nil {
@@ -124,7 +125,8 @@ func (l *loader) add(file string, doc *document.Document, at field.Path, value a
 	if len(at) > 0 {
 		o.Source.Line, _ = doc.Locate(at)
 	}
-	if o.Object = field.Map(value); o.Object == nil {
+	o.Object = field.Map(value)
+	if o.Object == nil {
 		return syntaxFinding(o.Source, "this is not a Kubernetes object", "give a map with apiVersion, kind and metadata; put several in a List or between --- lines")
 	}
 	if f := lint.CheckType(o.inner()); f != nil {

@@ -114,7 +114,8 @@ func (b *batch) run(ctx context.Context, objects []*object, do func(context.Cont
 		bar.clear()
 		for pending[o] = outcomeOf(o, result, err); next < len(objects) && pending[objects[next]] != nil; next++ {
 			first := objects[next]
-			if b.print(first, pending[first], warned); b.output.structured() {
+			b.print(first, pending[first], warned)
+			if b.output.structured() {
 				outcomes = append(outcomes, pending[first])
 			}
 			delete(pending, first)
@@ -157,7 +158,7 @@ func (b *batch) print(o *object, out *outcome, warned map[string]bool) {
 		name += " in " + o.namespace
 	}
 	switch {
-	case b.output.structured() || out.Error != "" && !out.Changed:
+	case b.output.structured() || (out.Error != "" && !out.Changed):
 	case b.output.value == "name":
 		fmt.Fprintln(b.Out, name)
 	case !out.Changed:

@@ -106,7 +106,7 @@ func parseLabels(args []string) (map[string]string, error) {
 		for _, pair := range pairs {
 			key, input, ok := strings.Cut(pair, "=")
 			value, _ := labels.Typed(input)
-			if earlier, twice := set[key]; !ok || twice && earlier != value {
+			if earlier, twice := set[key]; !ok || (twice && earlier != value) {
 				return nil, usagef("cannot use %.100q; give each key once, as KEY=VALUE", pair)
 			}
 			set[key] = value

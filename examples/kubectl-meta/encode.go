@@ -97,7 +97,8 @@ func (a *app) translate(args []string, output *choice, convert func(string) (t t
 			fmt.Fprintln(out, line)
 		}
 	})
-	if err = errors.Join(err, out.Flush()); err == nil && output.structured() {
+	err = errors.Join(err, out.Flush())
+	if err == nil && output.structured() {
 		err = a.printStructured(output.value, map[string]any{"items": items})
 	}
 	if err != nil {

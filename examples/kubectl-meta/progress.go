@@ -15,7 +15,8 @@ type progress struct {
 
 func (p *progress) advance() {
 	const cells = 30
-	if p.done++; p.out != nil {
+	p.done++
+	if p.out != nil {
 		p.width, _ = fmt.Fprintf(p.out, "[%-*s] %d/%d", cells, strings.Repeat("=", cells*p.done/p.total), p.done, p.total)
 	}
 }

@@ -150,7 +150,8 @@ func (d *decoder) fault(n *yaml.Node, format string, args ...any) {
 
 // visit resolves an alias, and returns nil once too many values have been visited.
 func (d *decoder) visit(n *yaml.Node) *yaml.Node {
-	if d.values++; d.values > mostValues {
+	d.values++
+	if d.values > mostValues {
 		if d.values == mostValues+1 {
 			d.fault(n, "the file expands to more than %d values; use fewer aliases", mostValues)
 		}
@@ -163,7 +164,8 @@ func (d *decoder) visit(n *yaml.Node) *yaml.Node {
 }
 
 func (d *decoder) decode(n *yaml.Node, v reflect.Value, path []string) {
-	if n = d.visit(n); n == nil {
+	n = d.visit(n)
+	if n == nil {
 		return
 	}
 	d.nodes[pathKey(path)] = n
@@ -227,7 +229,8 @@ func (d *decoder) fillStruct(n *yaml.Node, v reflect.Value, path []string) {
 func (d *decoder) fillMap(n *yaml.Node, v reflect.Value, path []string) {
 	v.Set(reflect.MakeMap(v.Type()))
 	d.eachPair(n, map[string]int{}, 0, func(key, value *yaml.Node) {
-		if value = d.visit(value); value == nil {
+		value = d.visit(value)
+		if value == nil {
 			return
 		}
 		if n.Style&yaml.FlowStyle != 0 && isBlank(value) && value.Value == "" {
@@ -266,7 +269,8 @@ func (d *decoder) eachPair(n *yaml.Node, seen map[string]int, depth int, visit f
 		}
 	}
 	for _, merge := range merges {
-		if merge = d.visit(merge); merge == nil {
+		merge = d.visit(merge)
+		if merge == nil {
 			return
 		}
 		if merge.Kind != yaml.MappingNode || depth > 16 {

@@ -100,7 +100,8 @@ func do[T any](ctx context.Context, request *rest.Request) (*T, error) {
 	var obj runtime.Object
 	err := withRetryAfter(ctx, func(ctx context.Context) (err error) {
 		result := request.Do(ctx)
-		if err = result.Error(); err == nil { // unlike Get, it decodes the server's Status
+		err = result.Error()
+		if err == nil { // unlike Get, it decodes the server's Status
 			obj, err = result.Get()
 		}
 		return err

@@ -222,7 +222,7 @@ func (c *Client) write(ctx context.Context, r *rest.Request, body any, opts Opti
 // escapeForYAML escapes the characters that JSON allows in a string and YAML
 // refuses or folds, since the server parses an apply as YAML.
 func escapeForYAML(data []byte) []byte {
-	unsafe := func(r rune) bool { return r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff }
+	unsafe := func(r rune) bool { return (r >= 0x7f && r <= 0x9f) || r == 0xfeff || r == 0xfffe || r == 0xffff }
 	var out []byte
 	for {
 		i := bytes.IndexFunc(data, unsafe)

@@ -24,7 +24,8 @@ func Explain(it *Item, err error) object.Findings {
 		if !whole {
 			f.Field = hide(strings.TrimPrefix(at, "."))
 		}
-		if f.Err = err; it.Ref.IsSecret() {
+		f.Err = err
+		if it.Ref.IsSecret() {
 			f.Err = &apierrors.StatusError{ErrStatus: metav1.Status{Status: status.Status, Code: status.Code, Reason: status.Reason, Message: f.Message}}
 		}
 		findings = append(findings, f)

@@ -65,7 +65,8 @@ func Parse(data []byte, aliasBudget *int) ([]*Document, error) {
 	for w := range workers {
 		group.Go(func() error {
 			for i := w; i < len(docs); i += workers {
-				if errs[i] = docs[i].decode(); errs[i] != nil {
+				errs[i] = docs[i].decode()
+				if errs[i] != nil {
 					return errs[i]
 				}
 			}
@@ -163,7 +164,8 @@ func (d *Document) decode() error {
 		}
 		// Strictness costs nothing, and tells which documents need a search for repeated keys.
 		if text, err = yaml.YAMLToJSONStrict(d.text); err != nil {
-			if text, err = yaml.YAMLToJSON(d.text); err == nil {
+			text, err = yaml.YAMLToJSON(d.text)
+			if err == nil {
 				d.findRepeats(d.tree(), true)
 			}
 		}

@@ -12,7 +12,8 @@ import (
 func (d *Document) tree() *yamlv3.Node {
 	d.once.Do(func() {
 		var doc yamlv3.Node
-		if d.err = yamlv3.Unmarshal(d.text, &doc); d.err == nil && len(doc.Content) > 0 {
+		d.err = yamlv3.Unmarshal(d.text, &doc)
+		if d.err == nil && len(doc.Content) > 0 {
 			d.root, d.keys = doc.Content[0], map[*yamlv3.Node]map[string]int{}
 			d.index(d.root)
 		}
@@ -115,7 +116,8 @@ func (d *Document) chargeAliases(budget *int) error {
 		}
 		return size
 	}
-	if measure(root); *budget < 0 {
+	measure(root)
+	if *budget < 0 {
 		return &Error{d.Line, d.Template, "YAML aliases expand past the limit", "repeat less through aliases"}
 	}
 	return nil

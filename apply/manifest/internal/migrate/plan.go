@@ -109,7 +109,8 @@ func newRecord(it *batch.Item) *record {
 	have, want := object.TemplateLabels(it.Live), object.TemplateLabels(manifest)
 	for _, requirement := range object.Requirements(object.SelectorOf(manifest)) {
 		if key := requirement.Key(); !requirement.Matches(have) {
-			if r.Labels[key] = nil; want.Has(key) {
+			r.Labels[key] = nil
+			if want.Has(key) {
 				r.Labels[key] = want[key]
 			}
 		}

@@ -149,7 +149,8 @@ func (m *Migration) orphaner(at api.Address, old map[string]any) func(context.Co
 			orphan := metav1.DeletePropagationOrphan
 			opts := deleteOptions(dryRun)
 			opts.PropagationPolicy, opts.Preconditions = &orphan, &metav1.Preconditions{UID: &uid, ResourceVersion: &version}
-			if err = m.API.Delete(ctx, at, opts); retry.Conflict(err) {
+			err = m.API.Delete(ctx, at, opts)
+			if retry.Conflict(err) {
 				return false, nil
 			}
 			return dryRun, ignoreNotFound(err)
@@ -189,7 +190,7 @@ func (m *Migration) create(ctx context.Context, in api.Collection, saved map[str
 	for _, key := range object.ServerMetadata() {
 		delete(field.Map(obj, "metadata"), key)
 	}
-	if live, err := m.API.Get(ctx, in.Named(object.NameOf(saved))); err != nil || live != nil && !dryRun {
+	if live, err := m.API.Get(ctx, in.Named(object.NameOf(saved))); err != nil || (live != nil && !dryRun) {
 		return err
 	}
 	// The server finds the name taken only after validation and admission.
