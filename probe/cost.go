@@ -52,12 +52,12 @@ func costFacts(price float64, decimals int, slack float64, source string) []Fact
 }
 
 func estimateCost(r *report) {
-	arch := readCPUInfo(r.reader).arch
+	arch := readCPUInfo(r.Reader).arch
 	if arch != "amd64" && arch != "arm64" { // the model has seen no other
 		return
 	}
-	size := machineSize{arm: arch == "arm64", threads: len(onlineCPUs(r.reader)), gib: float64(memoryBytes(r.reader)) / gib}
-	for _, a := range accelerators(r.reader) {
+	size := machineSize{arm: arch == "arm64", threads: len(onlineCPUs(r.Reader)), gib: float64(memoryBytes(r.Reader)) / gib}
+	for _, a := range accelerators(r.Reader) {
 		if !a.integrated {
 			size.accelerators++
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/cpuid/v2"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // CPU reports what the processor is, what it can run, and how many of its
@@ -16,19 +18,19 @@ func CPU() Probe {
 	return Func("cpu", func(ctx context.Context, host Host) ([]Fact, error) {
 		var info cpuInfo // read once, since that is slow on a large machine
 		return runParts(ctx, host, reportCPUCounts, func(r *report) {
-			info = readCPUInfo(r.reader)
+			info = readCPUInfo(r.Reader)
 			reportCPUIdentity(r, &info)
 		}, func(r *report) {
 			if len(info.fields) > 0 {
-				r.label("cpu-hybrid", present(isHybrid(r.reader, &info)))
-				r.label("cpu-hypervisor", hypervisor(r.reader, &info))
+				r.label("cpu-hybrid", present(isHybrid(r.Reader, &info)))
+				r.label("cpu-hypervisor", hypervisor(r.Reader, &info))
 			}
 		})
 	})
 }
 
 func reportCPUCounts(r *report) {
-	counts := countCPUs(r.reader)
+	counts := countCPUs(r.Reader)
 	r.label("cpu-threads", positive(counts.threads))
 	r.label("cpu-cores", positive(counts.cores))
 	r.label("cpu-sockets", positive(counts.sockets))
@@ -71,26 +73,26 @@ func (c *cpuInfo) x86Level() int {
 }
 
 // isHybrid reports whether the CPU has more than one kind of core.
-func isHybrid(r *reader, info *cpuInfo) bool {
+func isHybrid(r *hostfs.Reader, info *cpuInfo) bool {
 	if info.vendor != "Intel" {
 		return info.coreTypes > 1
 	}
-	if r.text("sys/devices/cpu_core/cpus") != "" && r.text("sys/devices/cpu_atom/cpus") != "" {
+	if r.Text("sys/devices/cpu_core/cpus") != "" && r.Text("sys/devices/cpu_atom/cpus") != "" {
 		return true
 	}
 	// Without those counters, these designs show it by having two threads on only some cores.
 	threads, _ := strconv.Atoi(info.fields["siblings"])
 	cores, _ := strconv.Atoi(info.fields["cpu cores"])
 	return slices.Contains([]string{"Alder Lake", "Raptor Lake", "Meteor Lake"}, info.microarch) &&
-		cores < threads && threads < 2*cores && r.text(cpuFolder+"/offline") == ""
+		cores < threads && threads < 2*cores && r.Text(cpuFolder+"/offline") == ""
 }
 
 // hypervisor returns a hypervisor's name, "other" for one that is not known,
 // "none" on bare metal, and nothing where the host does not say.
-func hypervisor(r *reader, info *cpuInfo) string {
+func hypervisor(r *hostfs.Reader, info *cpuInfo) string {
 	x86 := info.arch == "amd64" || info.arch == "386"
 	switch {
-	case r.text("sys/hypervisor/type") == "xen":
+	case r.Text("sys/hypervisor/type") == "xen":
 		return "xen"
 	case x86 && len(info.flags) > 0 && !info.has("hypervisor"), info.fields["platform"] == "PowerNV":
 		return "none"
@@ -104,7 +106,7 @@ func hypervisor(r *reader, info *cpuInfo) string {
 	if name := hypervisorIn(clues); name != "" || !x86 || len(info.flags) == 0 {
 		return name
 	}
-	if runtime.GOARCH == "amd64" && r.live() {
+	if runtime.GOARCH == "amd64" && r.Live() {
 		if name := hypervisorIn(cpuid.CPU.HypervisorVendorString); name != "" {
 			return name
 		}
@@ -126,8 +128,8 @@ func hypervisorIn(clues string) string {
 }
 
 // controlProgram returns the hypervisor of an IBM Z guest, such as "z/VM    7.3.0".
-func controlProgram(r *reader) string {
-	sysinfo, _ := r.read("proc/sysinfo", tableLimit)
+func controlProgram(r *hostfs.Reader) string {
+	sysinfo, _ := r.Read("proc/sysinfo", hostfs.TableLimit)
 	_, rest, _ := strings.Cut(sysinfo, "Control Program:")
 	line, _, _ := strings.Cut(rest, "\n")
 	return strings.TrimSpace(line)

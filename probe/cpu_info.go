@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // cpuInfo is what proc/cpuinfo says. The format is told by the content, so that
@@ -24,11 +26,11 @@ type cpuInfo struct {
 	fields map[string]string
 }
 
-func readCPUInfo(r *reader) cpuInfo {
-	text := r.require("proc/cpuinfo")
+func readCPUInfo(r *hostfs.Reader) cpuInfo {
+	text := r.Require("proc/cpuinfo")
 	info := parseCPUInfo(text)
 	if len(info.fields) == 0 {
-		r.malformed("proc/cpuinfo", text, `lines of "name : value"`)
+		r.Malformed("proc/cpuinfo", text, `lines of "name : value"`)
 	}
 	return info
 }

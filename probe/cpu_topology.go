@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/utils/cpuset"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 const cpuFolder = "sys/devices/system/cpu"
@@ -17,13 +19,13 @@ type cpuCounts struct{ threads, cores, sockets int }
 // countCPUs tells cores and sockets apart by their sibling masks. Their ids are
 // the last resort: they repeat across dies and books, and are -1 on POWER and IBM Z.
 // Cores and sockets are zero if the host does not show them.
-func countCPUs(r *reader) cpuCounts {
+func countCPUs(r *hostfs.Reader) cpuCounts {
 	online := onlineCPUs(r)
 	cores, sockets := map[string]bool{}, map[string]bool{}
 	for _, cpu := range online {
 		dir := cpuFolder + "/" + cpu + "/topology/"
-		socket := r.first(dir, "core_siblings", "core_siblings_list", "package_cpus_list", "physical_package_id")
-		core := r.first(dir, "thread_siblings", "thread_siblings_list", "core_cpus_list", "core_id")
+		socket := r.First(dir, "core_siblings", "core_siblings_list", "package_cpus_list", "physical_package_id")
+		core := r.First(dir, "thread_siblings", "thread_siblings_list", "core_cpus_list", "core_id")
 		if socket == "" || socket == "-1" || core == "" {
 			return cpuCounts{threads: len(online)}
 		}
@@ -33,25 +35,25 @@ func countCPUs(r *reader) cpuCounts {
 }
 
 // onlineCPUs returns folder names such as "cpu0".
-func onlineCPUs(r *reader) []string {
+func onlineCPUs(r *hostfs.Reader) []string {
 	var names []string
-	if list := r.text(cpuFolder + "/online"); list != "" {
+	if list := r.Text(cpuFolder + "/online"); list != "" {
 		set, err := parseCPUList(list)
 		if err != nil {
-			r.fail(fmt.Errorf("%s: %w", r.path(cpuFolder+"/online"), err))
+			r.Fail(fmt.Errorf("%s: %w", r.Path(cpuFolder+"/online"), err))
 		}
 		for _, n := range set.List() {
 			names = append(names, "cpu"+strconv.Itoa(n))
 		}
 		return names
 	}
-	for _, name := range numbered(r.list(cpuFolder), "cpu") {
-		if r.text(cpuFolder+"/"+name+"/online") != "0" {
+	for _, name := range numbered(r.List(cpuFolder), "cpu") {
+		if r.Text(cpuFolder+"/"+name+"/online") != "0" {
 			names = append(names, name)
 		}
 	}
 	if len(names) == 0 {
-		r.fail(fmt.Errorf("%s shows no online CPU", r.path(cpuFolder)))
+		r.Fail(fmt.Errorf("%s shows no online CPU", r.Path(cpuFolder)))
 	}
 	return names
 }

@@ -11,9 +11,9 @@ import "strings"
 func WaitingDevices() Probe { return fileProbe("waiting devices", reportUnbound, reportUnlinked) }
 
 func reportUnbound(r *report) {
-	for _, d := range pciDevices(r.reader, "01", "02", "0c06", "03", "0b40", "12", "0880") {
+	for _, d := range pciDevices(r.Reader, "01", "02", "0c06", "03", "0b40", "12", "0880") {
 		// A virtual function is unbound whenever it is lent to a pod.
-		if r.driver(d.dir()) != "" || r.link(d.dir()+"/physfn") != "" {
+		if r.Driver(d.dir()) != "" || r.Link(d.dir()+"/physfn") != "" {
 			continue
 		}
 		switch {
@@ -22,7 +22,7 @@ func reportUnbound(r *report) {
 		case hasAnyPrefix(d.class, "02", "0c06"): // The second is InfiniBand.
 			r.detail("nic "+d.address, "driver")
 		default:
-			if a, ok := readAccelerator(r.reader, d); ok && a.driver == "" {
+			if a, ok := readAccelerator(r.Reader, d); ok && a.driver == "" {
 				r.detail("gpu "+d.address, "driver")
 			}
 		}
@@ -30,8 +30,8 @@ func reportUnbound(r *report) {
 }
 
 func reportUnlinked(r *report) {
-	for _, name := range physicalAdapters(r.reader) {
-		if linkSpeed(r.reader, name) == 0 {
+	for _, name := range physicalAdapters(r.Reader) {
+		if linkSpeed(r.Reader, name) == 0 {
 			r.detail("nic "+name, "link")
 		}
 	}

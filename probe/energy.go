@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubemeta/kubemeta/probe/internal/grade"
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // EnergyConfig overrides the power figure behind a host's energy efficiency.
@@ -29,7 +30,7 @@ func efficiencyScale() grade.Scale { return grade.Categories(2, 5, 12, 30) }
 
 // power returns the watts of a host's processors at full load and where the
 // figure came from, or zero if there is no basis for one.
-func (c EnergyConfig) power(r *reader, cores int) (watts float64, source string) {
+func (c EnergyConfig) power(r *hostfs.Reader, cores int) (watts float64, source string) {
 	if c.Watts > 0 {
 		return c.Watts, "configured"
 	}
@@ -43,18 +44,18 @@ func (c EnergyConfig) power(r *reader, cores int) (watts float64, source string)
 
 // raplLimit adds up the long-term power limits of the CPU packages. It is zero
 // unless each has one. The limits, unlike the energy counters, need no privilege.
-func raplLimit(r *reader) (watts float64) {
+func raplLimit(r *hostfs.Reader) (watts float64) {
 	const dir = "sys/class/powercap"
-	for _, zone := range numbered(r.list(dir), "intel-rapl:") {
+	for _, zone := range numbered(r.List(dir), "intel-rapl:") {
 		zone = dir + "/" + zone
-		if !strings.HasPrefix(r.text(zone+"/name"), "package") { // "psys" counts the packages again
+		if !strings.HasPrefix(r.Text(zone+"/name"), "package") { // "psys" counts the packages again
 			continue
 		}
 		// Firmware says "no limit" with a huge one; the rated power is next best.
 		plausible := func(microwatts int64) bool { return microwatts > 0 && microwatts < 1000e6 }
-		limit, _ := r.number(zone + "/constraint_0_power_limit_uw")
+		limit, _ := r.Number(zone + "/constraint_0_power_limit_uw")
 		if !plausible(limit) {
-			limit, _ = r.number(zone + "/constraint_0_max_power_uw")
+			limit, _ = r.Number(zone + "/constraint_0_max_power_uw")
 		}
 		if !plausible(limit) {
 			return 0

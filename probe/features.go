@@ -17,6 +17,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // defaultFeaturesDir is where Node Feature Discovery looks for feature files.
@@ -31,20 +33,20 @@ const defaultFeaturesDir = "/etc/kubernetes/node-feature-discovery/features.d"
 // A file that is rewritten in place or deleted counts as it was, until it has
 // been left alone for 3.5 s.
 func Features(dir string) Probe {
-	return &features{dir: strings.TrimPrefix(path.Clean("/"+cmp.Or(dir, defaultFeaturesDir)), "/"), files: map[string]*featureFile{}}
+	return &features{dir: strings.TrimPrefix(path.Clean("/"+cmp.Or(dir, defaultFeaturesDir)), "/")}
 }
 
 type features struct {
 	dir string
 	// lastFilled is the folder as it was when it last held files.
 	lastFilled fs.FileInfo
-	files      map[string]*featureFile
+	files      map[string]*featureFile // nil before the first run
 }
 
 func (*features) Name() string { return "features" }
 
 func (f *features) Run(_ context.Context, host Host) ([]Fact, error) {
-	folder, names, err := f.open(newReader(host))
+	folder, names, err := f.open(hostfs.New(host.Root))
 	if err != nil {
 		return nil, err
 	}

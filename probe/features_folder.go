@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/kubemeta/kubemeta/internal/settle"
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 const (
@@ -32,6 +33,10 @@ type featureFile struct {
 
 // read brings f.files up to date. It returns the first file that it could not use.
 func (f *features) read(folder string, names []string) (fault error) {
+	hasRun := f.files != nil
+	if !hasRun {
+		f.files = map[string]*featureFile{}
+	}
 	for name, file := range f.files {
 		if slices.Contains(names, name) {
 			continue
@@ -54,10 +59,15 @@ func (f *features) read(folder string, names []string) (fault error) {
 	defer func() { _ = root.Close() }()
 	for _, name := range names {
 		content, info, err := readFeatureFile(root, name)
-		if err != nil || info.IsDir() {
+		switch {
+		case err != nil:
 			fault = cmp.Or(fault, err)
+			continue
+		case info.IsDir():
 			delete(f.files, name)
 			continue
+		case hasRun && f.files[name] == nil && !strings.HasSuffix(content, "\n") && !settle.IsQuiet(info):
+			continue // The whole lines of a new file can only add, but half of one would be wrong.
 		}
 		file := cmp.Or(f.files[name], &featureFile{})
 		file.content, file.missed = file.writes.Whole(info, content), time.Time{}
@@ -96,21 +106,21 @@ func readFeatureFile(root *os.Root, name string) (string, fs.FileInfo, error) {
 
 // open returns where the folder is and the names of its feature files. It
 // fails if their absence may be a matter of mounts.
-func (f *features) open(r *reader) (folder string, names []string, err error) {
-	dir, mode, err := r.resolve(f.dir, linkLimit)
+func (f *features) open(r *hostfs.Reader) (folder string, names []string, err error) {
+	dir, mode, err := r.Resolve(f.dir)
 	switch {
-	case isAbsent(err) && f.lastFilled == nil && "/"+f.dir == defaultFeaturesDir && (r.root == "/" || r.exists("etc/passwd")):
+	case hostfs.IsAbsent(err) && f.lastFilled == nil && "/"+f.dir == defaultFeaturesDir && (r.Root() == "/" || r.Exists("etc/passwd")):
 		return "", nil, nil // All of the host's etc is in view, and it has no such folder.
-	case isAbsent(err), err == nil && !mode.IsDir():
-		return "", nil, fmt.Errorf("there is no folder %s: create or mount it, or turn this probe off", r.path(f.dir))
+	case hostfs.IsAbsent(err), err == nil && !mode.IsDir():
+		return "", nil, fmt.Errorf("there is no folder %s: create or mount it, or turn this probe off", r.Path(f.dir))
 	case err != nil:
 		return "", nil, err
 	}
-	folder = r.path(dir)
+	folder = r.Path(dir)
 	// Writers prepare their files under a name with a dot, and so do ConfigMap volumes.
-	names = slices.DeleteFunc(r.list(f.dir), func(name string) bool { return strings.HasPrefix(name, ".") })
+	names = slices.DeleteFunc(r.List(f.dir), func(name string) bool { return strings.HasPrefix(name, ".") })
 	info, err := os.Stat(folder)
-	switch err = cmp.Or(err, r.err()); {
+	switch err = cmp.Or(err, r.Err()); {
 	case err != nil:
 		return "", nil, err
 	case len(names) > maxFeatureFiles:

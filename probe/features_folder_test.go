@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -16,6 +17,9 @@ func TestFeatureFileIsNotReadWhileItIsWritten(t *testing.T) {
 		file := filepath.Join(host.Root, "labels/a")
 		write := func(content string) func() error {
 			return func() error { return os.WriteFile(file, []byte(content), 0o600) }
+		}
+		writeNow := func(content string) func() error { // by the test's clock
+			return func() error { return errors.Join(write(content)(), os.Chtimes(file, time.Time{}, time.Now())) }
 		}
 		swap := func() error {
 			addFiles(t, host, hostFiles{"labels/.new": "x=3"})
@@ -38,6 +42,8 @@ func TestFeatureFileIsNotReadWhileItIsWritten(t *testing.T) {
 			{4 * time.Second, rest, "x=4; z"},
 			{0, remove, "x=4; z"},
 			{4 * time.Second, rest, "z"},
+			{0, writeNow("x=5"), "z"},
+			{0, writeNow("x=56\n"), "x=56; z"},
 		} {
 			time.Sleep(step.after)
 			if err := step.do(); err != nil {

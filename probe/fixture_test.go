@@ -49,3 +49,11 @@ func valuesOf(facts []Fact) map[string]string {
 	}
 	return values
 }
+
+// wantError checks that err contains want, or is nil if want is empty.
+func wantError(t *testing.T, what string, err error, want string) {
+	t.Helper()
+	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		t.Errorf("%s: the error is %v, want %q", what, err, want)
+	}
+}

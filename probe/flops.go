@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubemeta/kubemeta/probe/internal/fma"
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 	"github.com/kubemeta/kubemeta/probe/internal/memo"
 )
 
@@ -36,23 +37,23 @@ func flopsFact(oneCore float64, cores int) Fact {
 // energy efficiency. Its first run spends 20 ms of one thread on a measurement,
 // which it keeps. A captured host has neither fact.
 func Performance(config EnergyConfig) Probe {
-	return performance(config, fma.Kernels()[0].Measure, (*reader).live)
+	return performance(config, fma.Kernels()[0].Measure, (*hostfs.Reader).Live)
 }
 
-func performance(config EnergyConfig, measure func(context.Context) (float64, error), live func(*reader) bool) Probe {
+func performance(config EnergyConfig, measure func(context.Context) (float64, error), live func(*hostfs.Reader) bool) Probe {
 	oneCore := memo.Memo[float64]{Keep: math.MaxInt64 / 2, Pause: time.Minute, MaxPause: time.Hour}
 	return Func("performance", func(ctx context.Context, host Host) ([]Fact, error) {
 		if err := config.validate(); err != nil {
 			return nil, err
 		}
-		r := newReader(host)
+		r := hostfs.New(host.Root)
 		if !live(r) {
-			return nil, r.err()
+			return nil, r.Err()
 		}
 		// Threads of one core share its FMA units.
 		counts := countCPUs(r)
 		cores := cmp.Or(counts.cores, counts.threads)
-		if err := r.err(); err != nil {
+		if err := r.Err(); err != nil {
 			return nil, err
 		}
 		flops, err := oneCore.Get(ctx, measure)
@@ -62,7 +63,7 @@ func performance(config EnergyConfig, measure func(context.Context) (float64, er
 		facts := []Fact{flopsFact(flops, cores)}
 
 		watts, source := config.power(r, cores)
-		if err := r.err(); err != nil || watts == 0 {
+		if err := r.Err(); err != nil || watts == 0 {
 			return facts, err
 		}
 		perWatt := flops * float64(cores) / 1e9 / watts

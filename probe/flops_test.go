@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"runtime"
 	"testing"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // x86Server has two threads on each core, and an Intel CPU of the given model number.
@@ -27,7 +29,7 @@ const iceLake = 0x6a
 
 // fixedSpeed is Performance on a running host whose cores do 50 GFLOPS.
 func fixedSpeed(config EnergyConfig, measured *int) Probe {
-	return performance(config, func(context.Context) (float64, error) { *measured++; return 50e9, nil }, func(*reader) bool { return true })
+	return performance(config, func(context.Context) (float64, error) { *measured++; return 50e9, nil }, func(*hostfs.Reader) bool { return true })
 }
 
 func TestFLOPSAreMeasuredOnceAndScaledToCores(t *testing.T) {

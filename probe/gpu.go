@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // An accelerator is a GPU or another device that computes. Fields that the host does not show are empty.
@@ -29,7 +31,7 @@ func GPU() Probe {
 	return fileProbe("gpu", func(r *report) {
 		var gpus, others []accelerator
 		discrete := false
-		for _, a := range accelerators(r.reader) {
+		for _, a := range accelerators(r.Reader) {
 			if a.gpu {
 				gpus, discrete = append(gpus, a), discrete || !a.integrated
 			} else {
@@ -96,15 +98,15 @@ func reportAccelerators(r *report, kind string, all []accelerator) {
 }
 
 // accelerators lists the host's GPUs and accelerators.
-func accelerators(r *reader) []accelerator {
+func accelerators(r *hostfs.Reader) []accelerator {
 	var all []accelerator
 	for _, d := range pciDevices(r, "03", "0b40", "12", "0880") {
 		if a, ok := readAccelerator(r, d); ok {
 			all = append(all, a)
 		}
 	}
-	for _, node := range numbered(r.list("sys/class/drm"), "renderD") {
-		driver := r.driver("sys/class/drm/" + node + "/device")
+	for _, node := range numbered(r.List("sys/class/drm"), "renderD") {
+		driver := r.Driver("sys/class/drm/" + node + "/device")
 		if vendor := lookup(socGPUDrivers, driver); vendor != "" {
 			all = append(all, accelerator{gpu: true, integrated: true, vendor: vendor, driver: driver})
 		}
@@ -112,7 +114,7 @@ func accelerators(r *reader) []accelerator {
 	return all
 }
 
-func readAccelerator(r *reader, d pciDevice) (a accelerator, ok bool) {
+func readAccelerator(r *hostfs.Reader, d pciDevice) (a accelerator, ok bool) {
 	if device := hexID(r, d.dir()+"/device"); device != "" && d.vendor != "" {
 		a.id = d.vendor + ":" + device
 	}
@@ -123,24 +125,24 @@ func readAccelerator(r *reader, d pciDevice) (a accelerator, ok bool) {
 		return a, false
 	case display && isConsole(d, a.id):
 		return a, false
-	case r.link(d.dir()+"/physfn") != "": // a slice of a card that is already counted
+	case r.Link(d.dir()+"/physfn") != "": // a slice of a card that is already counted
 		return a, false
 	}
 	// AMD's Instinct cards have no display, and so call themselves processing accelerators.
 	a.gpu = display || d.vendor == "1002"
 	a.integrated = a.model == "" && isIntegrated(d, a.id)
-	a.driver = r.driver(d.dir())
+	a.driver = r.Driver(d.dir())
 	if a.driver != "" {
-		a.driverVersion = r.text("sys/module/" + strings.ReplaceAll(a.driver, "-", "_") + "/version")
+		a.driverVersion = r.Text("sys/module/" + strings.ReplaceAll(a.driver, "-", "_") + "/version")
 	}
-	if dir := "proc/driver/nvidia/gpus/" + d.address; r.exists(dir) {
+	if dir := "proc/driver/nvidia/gpus/" + d.address; r.Exists(dir) {
 		a.readNVIDIA(r, dir)
 	}
 	if d.vendor == "1002" {
 		if a.model == "" {
-			a.model = squeeze(r.text(d.dir() + "/product_name"))
+			a.model = squeeze(r.Text(d.dir() + "/product_name"))
 		}
-		bytes, _ := r.number(d.dir() + "/mem_info_vram_total")
+		bytes, _ := r.Number(d.dir() + "/mem_info_vram_total")
 		a.setMemory(bytes)
 	}
 	return a, true
@@ -148,16 +150,16 @@ func readAccelerator(r *reader, d pciDevice) (a accelerator, ok bool) {
 
 // readNVIDIA reads what NVIDIA's driver says of one card. It shows the card's memory only
 // where that is a NUMA node, or as part of a name such as "Tesla V100-SXM2-32GB".
-func (a *accelerator) readNVIDIA(r *reader, dir string) {
+func (a *accelerator) readNVIDIA(r *hostfs.Reader, dir string) {
 	a.vendor, a.driver = "NVIDIA", cmp.Or(a.driver, "nvidia")
 	if a.driverVersion == "" {
-		words := strings.Fields(lookup("\n"+r.text("proc/driver/nvidia/version"), "NVRM"))
+		words := strings.Fields(lookup("\n"+r.Text("proc/driver/nvidia/version"), "NVRM"))
 		if i := slices.IndexFunc(words, func(w string) bool { return strings.Contains(w, ".") && allDigits(strings.Split(w, ".")) }); i >= 0 {
 			a.driverVersion = words[i]
 		}
 	}
 	// The name is "Unknown" until the card is first opened.
-	if name := squeeze(lookup("\n"+r.text(dir+"/information"), "Model:")); name != "" && name != "Unknown" {
+	if name := squeeze(lookup("\n"+r.Text(dir+"/information"), "Model:")); name != "" && name != "Unknown" {
 		a.model = name
 		for word := range strings.SplitSeq(strings.ReplaceAll(name, "-", " "), " ") {
 			// The figure in a GH200's name is the memory of its CPU.
@@ -167,7 +169,7 @@ func (a *accelerator) readNVIDIA(r *reader, dir string) {
 		}
 	}
 	if a.memoryGiB == "" {
-		bytes, _ := strconv.ParseInt(strings.TrimSpace(lookup("\n"+r.text(dir+"/numa_status"), "Size:")), 16, 64)
+		bytes, _ := strconv.ParseInt(strings.TrimSpace(lookup("\n"+r.Text(dir+"/numa_status"), "Size:")), 16, 64)
 		a.setMemory(bytes)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubemeta/kubemeta/probe/internal/grade"
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 	"github.com/kubemeta/kubemeta/probe/internal/memo"
 	"github.com/kubemeta/kubemeta/probe/internal/wire"
 )
@@ -37,9 +38,9 @@ func bandwidthScale() grade.Scale { return grade.MoreIsBetter(100, 50, 10) }
 // Bandwidth returns the probe "bandwidth": a grade from A to D for each
 // direction. It measures against a URL at most once in six hours, and never
 // for a captured host, whose link is not this machine's.
-func Bandwidth(config BandwidthConfig) Probe { return bandwidth(config, (*reader).live) }
+func Bandwidth(config BandwidthConfig) Probe { return bandwidth(config, (*hostfs.Reader).Live) }
 
-func bandwidth(config BandwidthConfig, live func(*reader) bool) Probe {
+func bandwidth(config BandwidthConfig, live func(*hostfs.Reader) bool) Probe {
 	rest := memo.Memo[float64]{Keep: 6 * time.Hour, Pause: time.Minute, MaxPause: 6 * time.Hour}
 	directions := []*direction{
 		{"download", config.DownloadURL, wire.Download, rest},
@@ -49,9 +50,9 @@ func bandwidth(config BandwidthConfig, live func(*reader) bool) Probe {
 		if err := config.validate(); err != nil {
 			return nil, err
 		}
-		r := newReader(host)
+		r := hostfs.New(host.Root)
 		running := live(r)
-		if err := r.err(); err != nil {
+		if err := r.Err(); err != nil {
 			return nil, err
 		}
 		var link int64
@@ -93,13 +94,13 @@ func (d *direction) measure(ctx context.Context) (float64, error) {
 
 // hostSpeed returns the Mbit/s of the host's uplink, or zero if it shows none.
 func hostSpeed(ctx context.Context, host Host) (int64, error) {
-	r := newReader(host)
+	r := hostfs.New(host.Root)
 	routes, err := readRouting(ctx, r, host)
 	if err != nil || routes.uplink == "" {
 		return 0, err
 	}
 	mbps := uplinkSpeed(r, routes.uplink)
-	if err := r.err(); err != nil {
+	if err := r.Err(); err != nil {
 		return 0, err
 	}
 	return mbps, nil

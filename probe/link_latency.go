@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubemeta/kubemeta/probe/internal/grade"
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 	"github.com/kubemeta/kubemeta/probe/internal/memo"
 	"github.com/kubemeta/kubemeta/probe/internal/wire"
 )
@@ -38,8 +39,8 @@ func Latency() Probe {
 		if host.APIServer == "" {
 			return nil, nil
 		}
-		if r := newReader(host); !r.live() {
-			return nil, r.err()
+		if r := hostfs.New(host.Root); !r.Live() {
+			return nil, r.Err()
 		}
 		if host.APIServer != server {
 			server, losses = host.APIServer, lossRecord{}

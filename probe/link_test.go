@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"testing"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 func bandwidthFacts(grade string) []string {
@@ -38,7 +40,7 @@ func TestBandwidthMeasured(t *testing.T) {
 		}
 	})
 	host := fakeHost(t, physicalLink("eth0", "2"), defaultVia("eth0"))
-	config, running := BandwidthConfig{DownloadURL: server.URL, UploadURL: server.URL}, func(*reader) bool { return true }
+	config, running := BandwidthConfig{DownloadURL: server.URL, UploadURL: server.URL}, func(*hostfs.Reader) bool { return true }
 
 	// This machine's traffic says nothing of a capture.
 	expectValues(t, Bandwidth(config), host, bandwidthFacts("D")...)

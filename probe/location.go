@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubemeta/kubemeta/probe/internal/geo"
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 	"github.com/kubemeta/kubemeta/probe/internal/memo"
 	"github.com/kubemeta/kubemeta/probe/internal/route"
 	"github.com/kubemeta/kubemeta/probe/internal/wire"
@@ -115,13 +116,13 @@ func (l *locator) fromDatabase(_ context.Context, host Host) (geo.Place, error) 
 }
 
 func publicAddresses(host Host) ([]netip.Addr, error) {
-	r := newReader(host)
+	r := hostfs.New(host.Root)
 	files := procNet(r, host)
 	addrs, err := route.Addresses(files)
 	addrs = slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !geo.IsPublic(a) })
 	// In IPVS mode every node holds every load balancer's address, wherever that
 	// is. Only one on a subnet that the node is attached to can be its own.
-	if err == nil && r.exists(netFolder+"/kube-ipvs0") {
+	if err == nil && r.Exists(netFolder+"/kube-ipvs0") {
 		attached := map[netip.Addr]bool{}
 		err = route.Each(files, func(rt route.Route) {
 			if rt.Direct && rt.To.Bits() > 0 && !isPodInterface(rt.Interface) {
@@ -135,7 +136,7 @@ func publicAddresses(host Host) ([]netip.Addr, error) {
 	if err != nil {
 		return nil, procNetError(r, err)
 	}
-	return addrs, r.err()
+	return addrs, r.Err()
 }
 
 func (*locator) fromCloud(ctx context.Context, host Host) (geo.Place, error) {
@@ -147,7 +148,7 @@ func (*locator) fromCloud(ctx context.Context, host Host) (geo.Place, error) {
 		return geo.Place{}, fmt.Errorf("finding the cloud region: %w", err)
 	}
 	place := geo.OfCloudRegion(region)
-	if place != (geo.Place{}) && reusesRegionNames(newReader(host)) {
+	if place != (geo.Place{}) && reusesRegionNames(hostfs.New(host.Root)) {
 		return geo.Place{}, nil
 	}
 	return place, nil
@@ -155,8 +156,8 @@ func (*locator) fromCloud(ctx context.Context, host Host) (geo.Place, error) {
 
 // reusesRegionNames recognises clouds that give AWS's names to other places:
 // Alibaba's eu-west-1 is in London. A host that shows no vendor is taken at its label.
-func reusesRegionNames(r *reader) bool {
-	vendor := strings.ToLower(r.text("sys/class/dmi/id/sys_vendor") + r.text("sys/class/dmi/id/chassis_asset_tag"))
+func reusesRegionNames(r *hostfs.Reader) bool {
+	vendor := strings.ToLower(r.Text("sys/class/dmi/id/sys_vendor") + r.Text("sys/class/dmi/id/chassis_asset_tag"))
 	return slices.ContainsFunc([]string{"alibaba", "huawei", "outscale"}, func(name string) bool { return strings.Contains(vendor, name) })
 }
 

@@ -3,27 +3,29 @@ package probe
 import (
 	"cmp"
 	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // Machine reports who made the machine and what it is called, from DMI or the device tree.
 func Machine() Probe {
 	return fileProbe("machine", func(r *report) {
-		board := dmi(r.reader, "board_name")
-		vendor := cmp.Or(dmi(r.reader, "sys_vendor"), dmi(r.reader, "board_vendor"))
-		product := cmp.Or(dmi(r.reader, "product_name"), board)
+		board := dmi(r.Reader, "board_name")
+		vendor := cmp.Or(dmi(r.Reader, "sys_vendor"), dmi(r.Reader, "board_vendor"))
+		product := cmp.Or(dmi(r.Reader, "product_name"), board)
 		if vendor == "" && product == "" {
-			vendor, product = deviceTreeMachine(r.reader)
+			vendor, product = deviceTreeMachine(r.Reader)
 		}
 		r.label("machine-vendor", vendor)
 		r.label("machine-product", product)
 		r.optional("machine-board", board)
-		r.optional("machine-firmware-version", dmi(r.reader, "bios_version"))
+		r.optional("machine-firmware-version", dmi(r.Reader, "bios_version"))
 	})
 }
 
 // dmi returns a field of the firmware's tables, unless it is a placeholder.
-func dmi(r *reader, field string) string {
-	text := squeeze(r.first("sys/", "class/dmi/id/"+field, "devices/virtual/dmi/id/"+field))
+func dmi(r *hostfs.Reader, field string) string {
+	text := squeeze(r.First("sys/", "class/dmi/id/"+field, "devices/virtual/dmi/id/"+field))
 	if isPlaceholder(text) {
 		return ""
 	}
@@ -47,12 +49,12 @@ func isPlaceholder(text string) bool {
 	return strings.Contains(placeholders, " "+word+" ") || strings.HasPrefix(word, "to-be-filled")
 }
 
-func deviceTreeMachine(r *reader) (vendor, product string) {
+func deviceTreeMachine(r *hostfs.Reader) (vendor, product string) {
 	for _, dir := range []string{"sys/firmware/devicetree/base/", "proc/device-tree/"} {
-		product = squeeze(r.text(dir + "model"))
+		product = squeeze(r.Text(dir + "model"))
 		if product != "" {
 			// The first entry is the most exact, such as "raspberrypi,4-model-b".
-			first, _, _ := strings.Cut(r.text(dir+"compatible"), "\x00")
+			first, _, _ := strings.Cut(r.Text(dir+"compatible"), "\x00")
 			if maker, _, ok := strings.Cut(first, ","); ok && maker != "linux" {
 				vendor = maker
 			}

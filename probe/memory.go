@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 const gib = 1 << 30
@@ -17,8 +19,8 @@ func Memory() Probe {
 }
 
 func reportMemorySize(r *report) {
-	meminfo := r.require("proc/meminfo")
-	total := memoryTotal(r.reader, meminfo)
+	meminfo := r.Require("proc/meminfo")
+	total := memoryTotal(r.Reader, meminfo)
 	r.add(Fact{Name: "memory-gib", Value: roundMemory(total), Matches: func(published string) bool {
 		// What the kernel keeps for itself varies a little, which matters at the edge of a step.
 		return published == roundMemory(total) || published == roundMemory(total-total/100) || published == roundMemory(total+total/100)
@@ -29,12 +31,12 @@ func reportMemorySize(r *report) {
 }
 
 // memoryBytes returns the memory that the kernel can use.
-func memoryBytes(r *reader) int64 { return memoryTotal(r, r.require("proc/meminfo")) }
+func memoryBytes(r *hostfs.Reader) int64 { return memoryTotal(r, r.Require("proc/meminfo")) }
 
-func memoryTotal(r *reader, meminfo string) int64 {
+func memoryTotal(r *hostfs.Reader, meminfo string) int64 {
 	total, _ := meminfoBytes(meminfo, "MemTotal")
 	if total == 0 {
-		r.fail(fmt.Errorf("%s has no MemTotal", r.path("proc/meminfo")))
+		r.Fail(fmt.Errorf("%s has no MemTotal", r.Path("proc/meminfo")))
 	}
 	return total
 }
@@ -58,13 +60,15 @@ func roundMemory(bytes int64) string {
 	return strconv.FormatUint((whole+step-1)/step*step, 10)
 }
 
-func reportNUMA(r *report) { r.label("memory-numa-nodes", positive(countNUMANodes(r.reader))) }
+func reportNUMA(r *report) { r.label("memory-numa-nodes", positive(countNUMANodes(r.Reader))) }
 
-func countNUMANodes(r *reader) int { return len(numbered(r.list("sys/devices/system/node"), "node")) }
+func countNUMANodes(r *hostfs.Reader) int {
+	return len(numbered(r.List("sys/devices/system/node"), "node"))
+}
 
 func reportHugePages(r *report) {
 	const dir = "sys/kernel/mm/hugepages"
-	for _, name := range r.list(dir) {
+	for _, name := range r.List(dir) {
 		size, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(name, "hugepages-"), "kB"))
 		if err != nil || size <= 0 {
 			continue
@@ -73,7 +77,7 @@ func reportHugePages(r *report) {
 		for ; size%1024 == 0 && unit < 2; unit++ {
 			size /= 1024
 		}
-		pages, _ := r.number(dir + "/" + name + "/nr_hugepages")
+		pages, _ := r.Number(dir + "/" + name + "/nr_hugepages")
 		r.label(fmt.Sprintf("memory-hugepages-%d%ci", size, "kmg"[unit]), present(pages > 0))
 	}
 }
@@ -82,8 +86,8 @@ const nvdimmFolder = "sys/bus/nd/devices"
 
 // reportNVDIMM looks for a region or a DAX device in one, since a bus alone ("ndbus0") holds no memory.
 func reportNVDIMM(r *report) {
-	r.label("memory-nvdimm", present(len(numbered(r.list(nvdimmFolder), "region")) > 0 ||
-		slices.ContainsFunc(r.list("sys/bus/dax/devices"), func(name string) bool {
-			return strings.Contains(r.link("sys/bus/dax/devices/"+name), "/ndbus")
+	r.label("memory-nvdimm", present(len(numbered(r.List(nvdimmFolder), "region")) > 0 ||
+		slices.ContainsFunc(r.List("sys/bus/dax/devices"), func(name string) bool {
+			return strings.Contains(r.Link("sys/bus/dax/devices/"+name), "/ndbus")
 		})))
 }

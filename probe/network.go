@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // Network returns the probe "network": the interface that routes to the API
@@ -15,9 +17,9 @@ import (
 // are this process's.
 func Network() Probe {
 	return Func("network", func(ctx context.Context, host Host) ([]Fact, error) {
-		r := newReader(host)
-		names := r.list(netFolder)
-		if err := r.err(); err != nil || len(names) == 0 {
+		r := hostfs.New(host.Root)
+		names := r.List(netFolder)
+		if err := r.Err(); err != nil || len(names) == 0 {
 			return nil, err
 		}
 		routes, err := readRouting(ctx, r, host)
@@ -29,11 +31,11 @@ func Network() Probe {
 		if i := slices.Index(names, loopback); i > 0 {
 			names = slices.Insert(slices.Delete(names, i, i+1), 0, loopback)
 		}
-		out := report{reader: r}
+		out := report{Reader: r}
 		out.detail("available-interfaces", strings.Join(names, ","))
 		out.detail("interface", cmp.Or(routes.toServer, "unknown"))
 		out.detail("network-type", networkType(r, routes.toServer))
-		if err := r.err(); err != nil {
+		if err := r.Err(); err != nil {
 			return nil, err
 		}
 		return out.facts, nil

@@ -1,9 +1,9 @@
 package probe
 
 import (
-	"errors"
 	"strings"
-	"syscall"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 const (
@@ -26,19 +26,18 @@ func isPodInterface(name string) bool {
 }
 
 // isNodeInterface tells the host's own interfaces from those that come and go with pods.
-func isNodeInterface(r *reader, routes routing, name string) (is bool) {
-	defer func(earlier error) {
-		if earlier == nil && errors.Is(r.failure, syscall.ENODEV) { // deleted while it was being read
-			is, r.failure = false, nil
-		}
-	}(r.failure)
+func isNodeInterface(r *hostfs.Reader, routes routing, name string) bool {
+	return r.UnlessUnplugged(func() bool { return belongsToNode(r, routes, name) })
+}
+
+func belongsToNode(r *hostfs.Reader, routes routing, name string) bool {
 	switch {
 	case name == loopback || name == routes.uplink:
 		return true
 	case isPodInterface(name):
 		return false
 	case isHardware(r, name):
-		return r.link(netFolder+"/"+name+"/device/physfn") == "" // virtual functions are lent to pods
+		return r.Link(netFolder+"/"+name+"/device/physfn") == "" // virtual functions are lent to pods
 	}
 	switch deviceType(r, name) {
 	case "bond", "vlan":
@@ -50,24 +49,24 @@ func isNodeInterface(r *reader, routes routing, name string) (is bool) {
 	return routes.attached[name]
 }
 
-func isHardware(r *reader, name string) bool {
+func isHardware(r *hostfs.Reader, name string) bool {
 	dir := netFolder + "/" + name
-	if target := r.link(dir); target != "" {
+	if target := r.Link(dir); target != "" {
 		return !strings.Contains(target, "devices/virtual/")
 	}
-	return r.exists(dir + "/device") // a capture that did not keep links
+	return r.Exists(dir + "/device") // a capture that did not keep links
 }
 
-func deviceType(r *reader, name string) string {
-	_, rest, _ := strings.Cut(r.text(netFolder+"/"+name+"/uevent"), "DEVTYPE=")
+func deviceType(r *hostfs.Reader, name string) string {
+	_, rest, _ := strings.Cut(r.Text(netFolder+"/"+name+"/uevent"), "DEVTYPE=")
 	kind, _, _ := strings.Cut(rest, "\n")
 	return kind
 }
 
 // lowerInterfaces returns a bond's members, a bridge's ports or a VLAN's parent.
-func lowerInterfaces(r *reader, name string) []string {
+func lowerInterfaces(r *hostfs.Reader, name string) []string {
 	var lower []string
-	for _, entry := range r.list(netFolder + "/" + name) {
+	for _, entry := range r.List(netFolder + "/" + name) {
 		if below, ok := strings.CutPrefix(entry, "lower_"); ok && !isPodInterface(below) {
 			lower = append(lower, below)
 		}
@@ -76,7 +75,7 @@ func lowerInterfaces(r *reader, name string) []string {
 }
 
 // hardwareUnder returns the physical interfaces that carry an interface's traffic.
-func hardwareUnder(r *reader, name string) []string {
+func hardwareUnder(r *hostfs.Reader, name string) []string {
 	var found []string
 	level := []string{name}
 	for range stackLimit + 1 {
@@ -93,7 +92,7 @@ func hardwareUnder(r *reader, name string) []string {
 	return distinct(found)
 }
 
-func networkType(r *reader, name string) string {
+func networkType(r *hostfs.Reader, name string) string {
 	if name == "" {
 		return "unknown"
 	}
@@ -105,9 +104,9 @@ func networkType(r *reader, name string) string {
 	for _, name := range carriers {
 		dir, kind := netFolder+"/"+name, deviceType(r, name)
 		switch {
-		case kind == "wlan" || kind == "wwan" || r.exists(dir+"/wireless") || r.exists(dir+"/phy80211"):
+		case kind == "wlan" || kind == "wwan" || r.Exists(dir+"/wireless") || r.Exists(dir+"/phy80211"):
 			kinds = append(kinds, "wireless")
-		case r.text(dir+"/type") == "1": // ARPHRD_ETHER, which Wi-Fi has too
+		case r.Text(dir+"/type") == "1": // ARPHRD_ETHER, which Wi-Fi has too
 			kinds = append(kinds, "ethernet")
 		default:
 			return "unknown"
@@ -122,7 +121,7 @@ func networkType(r *reader, name string) string {
 // uplinkSpeed returns the Mbit/s of the fastest physical link under an
 // interface, or zero. A veth, tap or bridge shows a made-up speed of its own,
 // and a bond a sum that no single connection can reach.
-func uplinkSpeed(r *reader, name string) (mbps int64) {
+func uplinkSpeed(r *hostfs.Reader, name string) (mbps int64) {
 	for _, name := range hardwareUnder(r, name) {
 		mbps = max(mbps, linkSpeed(r, name))
 	}
@@ -130,8 +129,8 @@ func uplinkSpeed(r *reader, name string) (mbps int64) {
 }
 
 // linkSpeed returns zero for each of the ways in which drivers say "not known".
-func linkSpeed(r *reader, name string) int64 {
-	mbps, _ := r.number(netFolder + "/" + name + "/speed")
+func linkSpeed(r *hostfs.Reader, name string) int64 {
+	mbps, _ := r.Number(netFolder + "/" + name + "/speed")
 	if mbps < 0 || mbps == 1<<16-1 || mbps == 1<<32-1 {
 		return 0
 	}

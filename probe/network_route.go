@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 	"github.com/kubemeta/kubemeta/probe/internal/route"
 	"github.com/kubemeta/kubemeta/probe/internal/wire"
 )
@@ -30,7 +31,7 @@ type routing struct {
 // A Service address is rewritten before it is routed, to one that a pod cannot
 // see. Routes that only catch or discard such addresses are passed over, which
 // leaves the default route.
-func readRouting(ctx context.Context, r *reader, host Host) (routing, error) {
+func readRouting(ctx context.Context, r *hostfs.Reader, host Host) (routing, error) {
 	var server netip.Addr
 	if host.APIServer != "" {
 		found, err := wire.Resolve(ctx, host.APIServer)
@@ -79,15 +80,15 @@ func readRouting(ctx context.Context, r *reader, host Host) (routing, error) {
 	if server.IsValid() && routes.toServer == "" {
 		return routing{}, errors.New("the host has no route to the API server")
 	}
-	return routes, r.err()
+	return routes, r.Err()
 }
 
 // procNetError lets a capture lack its network files. A running host has them.
-func procNetError(r *reader, err error) error {
-	if errors.Is(err, fs.ErrNotExist) && !r.live() {
-		return r.err()
+func procNetError(r *hostfs.Reader, err error) error {
+	if errors.Is(err, fs.ErrNotExist) && !r.Live() {
+		return r.Err()
 	}
-	if missing := r.checkMount("proc"); missing != nil {
+	if missing := r.CheckMount("proc"); missing != nil {
 		return missing
 	}
 	return fmt.Errorf("reading the host's routes and addresses (mount its /proc, without hidepid): %w", err)
@@ -95,11 +96,11 @@ func procNetError(r *reader, err error) error {
 
 // procNet returns the /proc/net folder of the host's network namespace. On a
 // running host, proc/net itself would be the reader's: in a pod, the pod's.
-func procNet(r *reader, host Host) fs.FS {
+func procNet(r *hostfs.Reader, host Host) fs.FS {
 	switch {
 	case host.Root == "":
 		return hostFolder{r, "proc/self/net"}
-	case r.live() || r.exists("proc/1/net"):
+	case r.Live() || r.Exists("proc/1/net"):
 		return hostFolder{r, "proc/1/net"}
 	}
 	return hostFolder{r, "proc/net"}
@@ -107,17 +108,17 @@ func procNet(r *reader, host Host) fs.FS {
 
 // hostFolder opens files that are too long to be read whole.
 type hostFolder struct {
-	r   *reader
+	r   *hostfs.Reader
 	dir string
 }
 
 func (h hostFolder) Open(name string) (fs.File, error) {
-	file, mode, err := h.r.resolve(h.dir+"/"+name, linkLimit)
+	file, mode, err := h.r.Resolve(h.dir + "/" + name)
 	if err != nil {
 		return nil, err
 	}
 	if !mode.IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", h.r.path(file))
+		return nil, fmt.Errorf("%s is not a regular file", h.r.Path(file))
 	}
-	return os.Open(h.r.path(file))
+	return os.Open(h.r.Path(file))
 }

@@ -3,6 +3,8 @@ package probe
 import (
 	"slices"
 	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // nfdDomain is the domain of Node Feature Discovery's labels.
@@ -36,7 +38,7 @@ func nfdKernel(r *report) {
 			return c
 		}
 		return '_'
-	}, kernelRelease(r.reader)), "-_.")
+	}, kernelRelease(r.Reader)), "-_.")
 	r.nfd("kernel-version.full", full)
 
 	// The parts are given only for up to three plain numbers, and those left out are empty.
@@ -47,7 +49,7 @@ func nfdKernel(r *report) {
 			r.facts = append(r.facts, Fact{Name: nfdDomain + "/kernel-version." + part, Value: numbers[i]})
 		}
 	}
-	r.nfd("kernel-selinux.enabled", present(selinuxEnforcing(r.reader)))
+	r.nfd("kernel-selinux.enabled", present(selinuxEnforcing(r.Reader)))
 }
 
 func allDigits(words []string) bool {
@@ -55,31 +57,31 @@ func allDigits(words []string) bool {
 }
 
 func nfdMemory(r *report) {
-	r.nfd("memory-numa", present(countNUMANodes(r.reader) > 1))
-	r.nfd("memory-swap", present(strings.Contains(r.text("proc/swaps"), "\n")))
-	devices := r.list(nvdimmFolder)
+	r.nfd("memory-numa", present(countNUMANodes(r.Reader) > 1))
+	r.nfd("memory-swap", present(strings.Contains(r.Text("proc/swaps"), "\n")))
+	devices := r.List(nvdimmFolder)
 	r.nfd("memory-nv.present", present(len(devices) > 0))
 	r.nfd("memory-nv.dax", present(slices.ContainsFunc(devices, func(name string) bool {
-		return r.text(nvdimmFolder+"/"+name+"/devtype") == "nd_dax"
+		return r.Text(nvdimmFolder+"/"+name+"/devtype") == "nd_dax"
 	})))
 }
 
 func nfdNetwork(r *report) {
-	capable, configured := sriov(r.reader, physicalAdapters(r.reader))
+	capable, configured := sriov(r.Reader, physicalAdapters(r.Reader))
 	r.nfd("network-sriov.capable", present(capable))
 	r.nfd("network-sriov.configured", present(configured))
 }
 
 func nfdPCI(r *report) {
 	var names []string
-	for _, d := range pciDevices(r.reader) {
+	for _, d := range pciDevices(r.Reader) {
 		if d.vendor == "15b3" { // Mellanox
 			names = append(names, "rdma.capable")
 		}
 		if d.vendor != "" && hasAnyPrefix(d.class, "03", "0b40", "12") {
 			name := "pci-" + d.class + "_" + d.vendor
 			names = append(names, name+".present")
-			if r.exists(d.dir() + "/sriov_totalvfs") {
+			if r.Exists(d.dir() + "/sriov_totalvfs") {
 				names = append(names, name+".sriov.capable")
 			}
 		}
@@ -88,20 +90,20 @@ func nfdPCI(r *report) {
 }
 
 func nfdRDMA(r *report) {
-	modules, _ := r.read("proc/modules", tableLimit)
+	modules, _ := r.Read("proc/modules", hostfs.TableLimit)
 	modules = "\n" + modules
 	r.nfd("rdma.available", present(lookup(modules, "ib_uverbs") != "" && lookup(modules, "rdma_ucm") != ""))
 }
 
 // nfdStorage counts loop and RAM devices too, as NFD does.
 func nfdStorage(r *report) {
-	r.nfd("storage-nonrotationaldisk", present(slices.ContainsFunc(r.list("sys/block"), func(name string) bool {
-		return r.text("sys/block/"+name+"/queue/rotational") == "0"
+	r.nfd("storage-nonrotationaldisk", present(slices.ContainsFunc(r.List("sys/block"), func(name string) bool {
+		return r.Text("sys/block/"+name+"/queue/rotational") == "0"
 	})))
 }
 
 func nfdSystem(r *report) {
-	release := readOSRelease(r.reader)
+	release := readOSRelease(r.Reader)
 	r.nfd("system-os_release.ID", release["ID"])
 	r.nfd("system-os_release.VERSION_ID", release["VERSION_ID"])
 	if parts := strings.Split(release["VERSION_ID"], "."); isDigits(parts[0]) {
@@ -114,7 +116,7 @@ func nfdSystem(r *report) {
 
 func nfdUSB(r *report) {
 	var names []string
-	for _, d := range usbDevices(r.reader) {
+	for _, d := range usbDevices(r.Reader) {
 		if hasAnyPrefix(d.class, "0e", "ef", "fe", "ff") {
 			names = append(names, "usb-"+d.class+"_"+d.vendor+"_"+d.product+".present")
 		}

@@ -17,19 +17,19 @@ const nfdOmittedFlags = " AVX10 BMI1 BMI2 CLMUL CMOV CX16 ERMS F16C HTT LZCNT MM
 // nfdCPUIdentity asks the processor itself, as NFD does, but only on the running machine.
 // A capture gives the labels that follow exactly from its cpuinfo.
 func nfdCPUIdentity(r *report) {
-	live := r.live()
+	live := r.Live()
 	if live && runtime.GOARCH == "amd64" {
 		nfdRunningCPU(r, &cpuid.CPU)
 		return
 	}
-	info := readCPUInfo(r.reader)
+	info := readCPUInfo(r.Reader)
 	switch {
 	case info.arch == "s390x":
 		r.nfd("cpu-model.vendor_id", underscored(info.fields["vendor_id"]))
 		r.nfd("cpu-model.family", cmp.Or(info.fields["identification"], "0"))
 		r.nfd("cpu-model.id", cmp.Or(info.fields["machine"], "0"))
-		if r.exists("proc/sysinfo") {
-			r.nfd("cpu-model.hypervisor", cmp.Or(underscored(controlProgram(r.reader)), "none"))
+		if r.Exists("proc/sysinfo") {
+			r.nfd("cpu-model.hypervisor", cmp.Or(underscored(controlProgram(r.Reader)), "none"))
 		}
 	case live:
 		nfdModel(r, &cpuid.CPU)
@@ -52,7 +52,7 @@ func nfdCPUIdentity(r *report) {
 		if live {
 			flags = powerFlags(hardwareCapabilities())
 		}
-		r.nfd("cpu-coprocessor.nx_gzip", present(r.exists("sys/devices/vio/ibm,compression-v1/nx_gzip_caps")))
+		r.nfd("cpu-coprocessor.nx_gzip", present(r.Exists("sys/devices/vio/ibm,compression-v1/nx_gzip_caps")))
 	}
 	nfdFlags(r, flags)
 }
@@ -75,8 +75,8 @@ func nfdRunningCPU(r *report, cpu *cpuid.CPUInfo) {
 	// Speed Select shows as cores whose base frequency is above the nominal one.
 	// Hz is that figure only on CPUs that also report a boost frequency.
 	if cpu.BoostFreq > 0 {
-		r.nfd("cpu-power.sst_bf.enabled", present(slices.ContainsFunc(onlineCPUs(r.reader), func(name string) bool {
-			kHz, _ := r.number(cpuFolder + "/" + name + "/cpufreq/base_frequency")
+		r.nfd("cpu-power.sst_bf.enabled", present(slices.ContainsFunc(onlineCPUs(r.Reader), func(name string) bool {
+			kHz, _ := r.Number(cpuFolder + "/" + name + "/cpufreq/base_frequency")
 			return kHz/1e3 > cpu.Hz/1e6
 		})))
 	}
@@ -128,23 +128,23 @@ func underscored(text string) string {
 }
 
 func nfdCPUTopology(r *report) {
-	if counts := countCPUs(r.reader); counts.cores > 0 {
+	if counts := countCPUs(r.Reader); counts.cores > 0 {
 		r.nfd("cpu-hardware_multithreading", strconv.FormatBool(counts.threads > counts.cores))
 	}
 }
 
 func nfdCPUPower(r *report) {
-	if r.text(cpuFolder+"/cpuidle/current_driver") == "intel_idle" {
-		if deepest, ok := r.number("sys/module/intel_idle/parameters/max_cstate"); ok {
+	if r.Text(cpuFolder+"/cpuidle/current_driver") == "intel_idle" {
+		if deepest, ok := r.Number("sys/module/intel_idle/parameters/max_cstate"); ok {
 			r.nfd("cpu-cstate.enabled", strconv.FormatBool(deepest > 0))
 		}
 	}
-	status := r.text(cpuFolder + "/intel_pstate/status")
+	status := r.Text(cpuFolder + "/intel_pstate/status")
 	if status == "" || status == "off" {
 		return
 	}
 	r.nfd("cpu-pstate.status", status)
-	if noTurbo := r.text(cpuFolder + "/intel_pstate/no_turbo"); noTurbo != "" {
+	if noTurbo := r.Text(cpuFolder + "/intel_pstate/no_turbo"); noTurbo != "" {
 		r.nfd("cpu-pstate.turbo", strconv.FormatBool(noTurbo == "0"))
 	}
 	if status != "active" {
@@ -152,8 +152,8 @@ func nfdCPUPower(r *report) {
 	}
 	// Only online CPUs are asked: the policy of an offline one answers EBUSY.
 	var governors []string
-	for _, name := range onlineCPUs(r.reader) {
-		governors = append(governors, r.text(cpuFolder+"/"+name+"/cpufreq/scaling_governor"))
+	for _, name := range onlineCPUs(r.Reader) {
+		governors = append(governors, r.Text(cpuFolder+"/"+name+"/cpufreq/scaling_governor"))
 	}
 	governors = distinct(governors)
 	if len(governors) == 1 {
@@ -169,7 +169,7 @@ func nfdCPUSecurity(r *report) {
 		{"sev.snp", "module/kvm_amd/parameters/sev_snp"},
 		{"se", "firmware/uv/prot_virt_host"},
 	} {
-		value := r.text("sys/" + feature.file)
+		value := r.Text("sys/" + feature.file)
 		r.nfd("cpu-security."+feature.name+".enabled", present(value == "Y" || value == "1"))
 	}
 }

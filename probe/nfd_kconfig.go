@@ -17,14 +17,14 @@ func NFDKernelConfig() Probe {
 	var knownFor [2]string
 	var known []Fact
 	return fileProbe("nfd-kernel-config", func(r *report) {
-		release := kernelRelease(r.reader)
+		release := kernelRelease(r.Reader)
 		if release == "" {
 			return
 		}
-		if knownFor == [2]string{r.root, release} {
+		if knownFor == [2]string{r.Root(), release} {
 			r.facts = slices.Clone(known)
-		} else if reportKernelConfig(r, release) && r.err() == nil {
-			knownFor, known = [2]string{r.root, release}, slices.Clone(r.facts)
+		} else if reportKernelConfig(r, release) && r.Err() == nil {
+			knownFor, known = [2]string{r.Root(), release}, slices.Clone(r.facts)
 		}
 	})
 }
@@ -44,22 +44,22 @@ func reportKernelConfig(r *report, release string) (found bool) {
 		"usr/src/linux/.config",
 		"lib/modules/" + release + "/build/.config",
 	} {
-		content, ok := r.read(name, kernelConfigLimit)
+		content, ok := r.Read(name, kernelConfigLimit)
 		if !ok {
 			continue
 		}
 		options, err := parseKernelConfig(content, strings.HasSuffix(name, ".gz"))
 		if err != nil {
-			r.fail(fmt.Errorf("%s: %w", r.path(name), err))
+			r.Fail(fmt.Errorf("%s: %w", r.Path(name), err))
 		}
 		for _, option := range options {
 			r.nfd("kernel-config."+option, "true")
 		}
 		return true
 	}
-	if len(r.list("boot")) == 0 {
-		r.fail(fmt.Errorf("the kernel's configuration is not in %s, and %s is missing or empty: mount the host's /boot there, or turn this probe off",
-			r.path("proc/config.gz"), r.path("boot")))
+	if len(r.List("boot")) == 0 {
+		r.Fail(fmt.Errorf("the kernel's configuration is not in %s, and %s is missing or empty: mount the host's /boot there, or turn this probe off",
+			r.Path("proc/config.gz"), r.Path("boot")))
 	}
 	return false
 }

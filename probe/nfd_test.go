@@ -12,6 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/cpuid/v2"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // short drops NFD's domain from keys.
@@ -61,7 +63,7 @@ func TestNFDOddities(t *testing.T) {
 
 // speedSelectFacts describes a running Xeon with a core above its nominal 2.1 GHz.
 func speedSelectFacts(t *testing.T) []Fact {
-	r := report{reader: newReader(fakeHost(t, cpus(1, 2, 1), hostFiles{cpuFolder + "/cpu1/cpufreq/base_frequency": "2700000"}))}
+	r := report{Reader: hostfs.New(fakeHost(t, cpus(1, 2, 1), hostFiles{cpuFolder + "/cpu1/cpufreq/base_frequency": "2700000"}).Root)}
 	cpu := cpuid.CPUInfo{VendorID: cpuid.Intel, Family: 6, Model: 85, Hz: 21e8, BoostFreq: 39e8, HypervisorVendorString: "New  HV"}
 	cpu.Enable(cpuid.AVX2, cpuid.SSE2, cpuid.HYPERVISOR, cpuid.TDX_GUEST)
 	nfdRunningCPU(&r, &cpu)

@@ -2,12 +2,14 @@ package probe
 
 import (
 	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // OS reports the distribution, from os-release.
 func OS() Probe {
 	return fileProbe("os", func(r *report) {
-		release := readOSRelease(r.reader)
+		release := readOSRelease(r.Reader)
 		r.label("os-id", release["ID"])
 		r.label("os-version", release["VERSION_ID"])
 		r.optional("os-variant", release["VARIANT_ID"])
@@ -16,15 +18,15 @@ func OS() Probe {
 }
 
 // readOSRelease fails without the file: every distribution has one, so a mount is missing.
-func readOSRelease(r *reader) map[string]string {
+func readOSRelease(r *hostfs.Reader) map[string]string {
 	name := "etc/os-release"
-	if !r.exists(name) && r.exists("usr/lib/os-release") {
+	if !r.Exists(name) && r.Exists("usr/lib/os-release") {
 		name = "usr/lib/os-release"
 	}
-	text := r.require(name)
+	text := r.Require(name)
 	release := parseOSRelease(text)
 	if len(release) == 0 {
-		r.malformed(name, text, "lines such as ID=debian")
+		r.Malformed(name, text, "lines such as ID=debian")
 	}
 	return release
 }

@@ -2,6 +2,8 @@ package probe
 
 import (
 	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 const pciFolder = "sys/bus/pci/devices"
@@ -16,9 +18,9 @@ type pciDevice struct {
 func (d pciDevice) dir() string { return pciFolder + "/" + d.address }
 
 // pciDevices returns the devices whose class starts with one of classes, or all of them.
-func pciDevices(r *reader, classes ...string) []pciDevice {
+func pciDevices(r *hostfs.Reader, classes ...string) []pciDevice {
 	var devices []pciDevice
-	for _, address := range r.list(pciFolder) {
+	for _, address := range r.List(pciFolder) {
 		d := pciDevice{address: address}
 		d.class = hexID(r, d.dir()+"/class")
 		if d.class != "" && (len(classes) == 0 || hasAnyPrefix(d.class, classes...)) {
@@ -33,7 +35,7 @@ func pciDevices(r *reader, classes ...string) []pciDevice {
 func PCI() Probe {
 	return fileProbe("pci", func(r *report) {
 		var names []string
-		for _, d := range pciDevices(r.reader) {
+		for _, d := range pciDevices(r.Reader) {
 			// Bridges and the chipset's own peripherals are nothing to schedule on.
 			if d.vendor != "" && !hasAnyPrefix(d.class, "06", "08") {
 				names = append(names, "pci-"+d.class+"-"+d.vendor)
@@ -46,10 +48,10 @@ func PCI() Probe {
 }
 
 // hexID returns up to four leading digits of a hexadecimal attribute.
-func hexID(r *reader, name string) string {
-	id := strings.TrimPrefix(r.text(name), "0x")
+func hexID(r *hostfs.Reader, name string) string {
+	id := strings.TrimPrefix(r.Text(name), "0x")
 	if strings.Trim(id, "0123456789abcdef") != "" {
-		r.malformed(name, id, "a hexadecimal id")
+		r.Malformed(name, id, "a hexadecimal id")
 		return ""
 	}
 	return id[:min(len(id), 4)]

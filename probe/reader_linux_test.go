@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 func TestPermissionErrorsAreUnknown(t *testing.T) {
@@ -59,12 +61,12 @@ func TestPermissionErrorsAreUnknown(t *testing.T) {
 }
 
 func TestReaderRefusesAPipe(t *testing.T) {
-	r := newReader(fakeHost(t))
-	if err := unix.Mkfifo(r.path("pipe"), 0o644); err != nil {
+	r := hostfs.New(fakeHost(t).Root)
+	if err := unix.Mkfifo(r.Path("pipe"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	r.text("pipe")
-	wantError(t, "pipe", r.err(), "not a regular file")
+	r.Text("pipe")
+	wantError(t, "pipe", r.Err(), "not a regular file")
 }
 
 func TestReaderTakesEINVALAsAbsent(t *testing.T) {
@@ -72,9 +74,9 @@ func TestReaderTakesEINVALAsAbsent(t *testing.T) {
 	if _, err := os.ReadFile("/" + speed); !errors.Is(err, unix.EINVAL) {
 		t.Skipf("this kernel answers %v for the speed of lo", err)
 	}
-	r := newReader(Host{})
-	if _, ok := r.number(speed); ok || r.err() != nil {
-		t.Errorf("found = %v, error = %v; want absent", ok, r.err())
+	r := hostfs.New("")
+	if _, ok := r.Number(speed); ok || r.Err() != nil {
+		t.Errorf("found = %v, error = %v; want absent", ok, r.Err())
 	}
 }
 
@@ -90,11 +92,11 @@ func TestLive(t *testing.T) {
 		{"a capture", fakeHost(t, server()), false, ""},
 		{"nothing mounted", fakeHost(t), false, "mount the host's /proc"},
 	} {
-		r := newReader(c.host)
-		if got := r.live(); got != c.live {
+		r := hostfs.New(c.host.Root)
+		if got := r.Live(); got != c.live {
 			t.Errorf("%s: live = %v", c.name, got)
 		}
-		wantError(t, c.name, r.err(), c.fault)
+		wantError(t, c.name, r.Err(), c.fault)
 	}
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
 )
 
 // A report gathers the facts that one part of a probe reads.
 type report struct {
-	*reader
+	*hostfs.Reader
 	facts []Fact
 }
 
@@ -21,16 +23,16 @@ func fileProbe(name string, parts ...func(*report)) Probe {
 // facts, because a count or a "false" might be wrong, and makes the answer
 // unknown. The other parts still give theirs.
 func runParts(ctx context.Context, host Host, parts ...func(*report)) (facts []Fact, err error) {
-	files := newReader(host)
+	files := hostfs.New(host.Root)
 	for _, part := range parts {
 		if ctx.Err() != nil {
 			return facts, context.Cause(ctx)
 		}
-		r := report{reader: files}
+		r := report{Reader: files}
 		part(&r)
-		if failure := files.err(); failure != nil {
+		if failure := files.Err(); failure != nil {
 			err = cmp.Or(err, failure)
-			files.failure, files.missed = nil, nil
+			files.Reset()
 			continue
 		}
 		facts = append(facts, r.facts...)

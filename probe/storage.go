@@ -1,22 +1,26 @@
 package probe
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
+)
 
 // Storage reports the kinds of disk that the host has. It gives no counts or
 // sizes, which would change with every volume that a pod attaches.
 func Storage() Probe {
 	return fileProbe("storage", func(r *report) {
 		var nvme, ssd, rotational bool
-		for name, dir := range blockDevices(r.reader) {
-			if !isLocalDisk(r.reader, name, dir) {
+		for name, dir := range blockDevices(r.Reader) {
+			if !isLocalDisk(r.Reader, name, dir) {
 				continue
 			}
 			nvme = nvme || strings.HasPrefix(name, "nvme")
-			switch r.text(dir + "/queue/rotational") {
+			switch r.Text(dir + "/queue/rotational") {
 			case "0":
 				ssd = true
 			case "1":
-				rotational = rotational || !isEmulatedDisk(r.reader, name, dir)
+				rotational = rotational || !isEmulatedDisk(r.Reader, name, dir)
 			}
 		}
 		r.label("storage-nvme", present(nvme))
@@ -26,10 +30,10 @@ func Storage() Probe {
 }
 
 // blockDevices returns folders by device name. Captures may hold either of the kernel's two lists.
-func blockDevices(r *reader) map[string]string {
+func blockDevices(r *hostfs.Reader) map[string]string {
 	dirs := map[string]string{}
 	for _, folder := range []string{"sys/class/block", "sys/block"} {
-		for _, name := range r.list(folder) {
+		for _, name := range r.List(folder) {
 			dirs[name] = folder + "/" + name
 		}
 	}
@@ -37,26 +41,26 @@ func blockDevices(r *reader) map[string]string {
 }
 
 // isLocalDisk leaves out partitions, loop, RAM and mapped devices, removable media, and iSCSI and NVMe-oF volumes.
-func isLocalDisk(r *reader, name, dir string) bool {
+func isLocalDisk(r *hostfs.Reader, name, dir string) bool {
 	if !hasAnyPrefix(name, "nvme", "sd", "vd", "xvd", "hd", "mmcblk", "dasd", "cciss") {
 		return false
 	}
-	place := r.link(dir)
+	place := r.Link(dir)
 	if strings.Contains(place, "/nvme-subsystem/") {
 		// A multipath namespace is local if one of its paths is.
-		for _, path := range r.list(dir + "/multipath") {
-			place = r.link(dir + "/multipath/" + path)
+		for _, path := range r.List(dir + "/multipath") {
+			place = r.Link(dir + "/multipath/" + path)
 			if !strings.Contains(place, "/nvme-fabrics/") {
 				break
 			}
 		}
 	}
 	return !strings.Contains(place, "/session") && !strings.Contains(place, "/nvme-fabrics/") &&
-		!r.exists(dir+"/partition") && r.text(dir+"/removable") != "1" && r.text(dir+"/size") != "0"
+		!r.Exists(dir+"/partition") && r.Text(dir+"/removable") != "1" && r.Text(dir+"/size") != "0"
 }
 
 // isEmulatedDisk recognises a hypervisor's disks, which say that they rotate whatever lies behind them.
-func isEmulatedDisk(r *reader, name, dir string) bool {
-	return strings.HasPrefix(name, "vd") || strings.Contains(r.link(dir), "/virtio") ||
-		hasAnyPrefix(r.text(dir+"/device/model"), "QEMU", "VBOX", "VMware", "Virtual")
+func isEmulatedDisk(r *hostfs.Reader, name, dir string) bool {
+	return strings.HasPrefix(name, "vd") || strings.Contains(r.Link(dir), "/virtio") ||
+		hasAnyPrefix(r.Text(dir+"/device/model"), "QEMU", "VBOX", "VMware", "Virtual")
 }

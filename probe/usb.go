@@ -1,12 +1,16 @@
 package probe
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/kubemeta/kubemeta/probe/internal/hostfs"
+)
 
 // USB reports the vendor and product of each USB device but hubs. All its facts are optional.
 func USB() Probe {
 	return fileProbe("usb", func(r *report) {
 		var names []string
-		for _, d := range usbDevices(r.reader) {
+		for _, d := range usbDevices(r.Reader) {
 			if d.class != "09" {
 				names = append(names, "usb-"+d.vendor+"-"+d.product)
 			}
@@ -20,10 +24,10 @@ func USB() Probe {
 type usbDevice struct{ class, vendor, product string }
 
 // usbDevices lists a device that leaves its class to its interfaces once for each of them.
-func usbDevices(r *reader) []usbDevice {
+func usbDevices(r *hostfs.Reader) []usbDevice {
 	const folder = "sys/bus/usb/devices"
 	var devices []usbDevice
-	for _, name := range r.list(folder) {
+	for _, name := range r.List(folder) {
 		if strings.Contains(name, ":") { // an interface
 			continue
 		}
@@ -36,7 +40,7 @@ func usbDevices(r *reader) []usbDevice {
 		if d.class != "00" {
 			continue
 		}
-		for _, entry := range r.list(dir) {
+		for _, entry := range r.List(dir) {
 			if strings.Contains(entry, ":") {
 				devices = append(devices, usbDevice{hexID(r, dir+"/"+entry+"/bInterfaceClass"), d.vendor, d.product})
 			}

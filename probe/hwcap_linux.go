@@ -2,11 +2,6 @@ package probe
 
 import "golang.org/x/sys/unix"
 
-func isProcfs(dir string) bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(dir, &stat) == nil && stat.Type == unix.PROC_SUPER_MAGIC
-}
-
 // hardwareCapabilities returns the running machine's AT_HWCAP and AT_HWCAP2.
 func hardwareCapabilities() (hwcap, hwcap2 uint32) {
 	vector, _ := unix.Auxv()

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package hostfs
+
+func isProcfs(string) bool { return false }
