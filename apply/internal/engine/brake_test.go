@@ -69,8 +69,8 @@ func (b *brakeTest) apply(node *nodes.Node, groups ...apply.Group) (changes []ap
 	}
 	plan.Mutate(node)
 	for _, c := range plan.Changes {
-		if c.Key.Kind == apply.KindTaint {
-			key, effect, _ := strings.Cut(c.Key.Name, ":")
+		if c.Kind == apply.KindTaint {
+			key, effect, _ := strings.Cut(c.Name, ":")
 			node.Spec.Taints = nil
 			if c.Action != apply.Removed {
 				node.Spec.Taints = []nodes.Taint{{Key: key, Effect: effect}}
