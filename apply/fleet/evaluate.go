@@ -105,28 +105,54 @@ func (s *setup) overlay(base metav1.ObjectMeta, node *nodes.Node, groups []apply
 
 // obstacles spells out the labels of a Node that keep the rules from giving it a key:
 // each that fails a condition of a rule with that key, and each that makes up a key.
+// If rules give such a label in turn, its own obstacles count too.
 func (s *setup) obstacles(node *nodes.Node, key apply.Key) string {
 	var text strings.Builder
-	add := func(label string) {
-		value, ok := node.Labels[label]
-		fmt.Fprintln(&text, label, value, ok)
-	}
-	name, _, _ := strings.Cut(key.Name, ":")
-	for _, r := range s.rules {
-		for _, o := range r.outputs {
-			if o.kind != key.Kind || !o.key.mayGive(name) {
-				continue
-			}
-			requirements, _ := r.selector.Requirements()
-			for _, requirement := range requirements {
-				if !requirement.Matches(k8slabels.Set(node.Labels)) {
-					add(requirement.Key())
+	chain := []apply.Key{key}
+	for i := 0; i < len(chain); i++ {
+		for _, r := range s.rulesFor(chain[i]) {
+			for _, name := range r.obstacles(node, chain[i]) {
+				label := apply.Key{Kind: apply.KindLabel, Name: name}
+				if !slices.Contains(chain, label) {
+					chain = append(chain, label)
 				}
-			}
-			for _, label := range o.key.references() {
-				add(label)
+				if !s.adopt || s.rulesFor(label) == nil { // An adopted label stops being the Node's own.
+					value, ok := node.Labels[name]
+					fmt.Fprintln(&text, name, value, ok)
+				}
 			}
 		}
 	}
 	return text.String()
+}
+
+// rulesFor returns the rules that may give a key.
+func (s *setup) rulesFor(key apply.Key) (rules []*rule) {
+	for _, r := range s.rules {
+		if slices.ContainsFunc(r.outputs, func(o output) bool { return o.mayGive(key) }) {
+			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+// obstacles names the labels that fail the rule's conditions, or that it makes the key from.
+func (r *rule) obstacles(node *nodes.Node, key apply.Key) (names []string) {
+	requirements, _ := r.selector.Requirements()
+	for _, requirement := range requirements {
+		if !requirement.Matches(k8slabels.Set(node.Labels)) {
+			names = append(names, requirement.Key())
+		}
+	}
+	for _, o := range r.outputs {
+		if o.mayGive(key) {
+			names = append(names, o.key.references()...)
+		}
+	}
+	return names
+}
+
+func (o output) mayGive(key apply.Key) bool {
+	name, _, _ := strings.Cut(key.Name, ":")
+	return o.kind == key.Kind && o.key.mayGive(name)
 }

@@ -76,11 +76,20 @@ func (g *Goal) lossesOf(node *nodes.Node, owned []apply.Key, groups []apply.Grou
 	return losses
 }
 
-func (b *brake) why(node *nodes.Node, l loss) uint64 {
+// why digests the reason for a loss. It leaves the owner's labels out, so that
+// the owner's own patches end no hold.
+func (b *brake) why(node *nodes.Node, owned Owned, l loss) uint64 {
 	if b.goal.Obstacles == nil || l.evicts {
 		return 0
 	}
-	return maphash.String(seed, b.goal.Obstacles(node, l.Key))
+	bare := *node
+	bare.Labels = maps.Clone(node.Labels)
+	for _, key := range owned.Keys {
+		if key.Kind == apply.KindLabel {
+			delete(bare.Labels, key.Name)
+		}
+	}
+	return maphash.String(seed, b.goal.Obstacles(&bare, l.Key))
 }
 
 // count takes a Node of the first list. It reports whether the Node's pass should
@@ -104,7 +113,7 @@ func (b *brake) count(node *nodes.Node, earlier metav1.Object, room int) (park b
 	for _, l := range b.goal.lossesOf(node, owned.Keys, b.goal.Want(node, owned).Groups) {
 		b.losers[l]++
 		if !b.isConfirmed(l) {
-			b.held[node.Name] = append(b.held[node.Name], heldLoss{unique.Make(l), b.why(node, l)})
+			b.held[node.Name] = append(b.held[node.Name], heldLoss{unique.Make(l), b.why(node, owned, l)})
 		}
 		park = park || !b.isConfirmed(l) || !b.isWhole
 	}
@@ -205,7 +214,7 @@ func (b *brake) restrain(node *nodes.Node, owned Owned, wish *Wish) {
 	}
 	var still []heldLoss
 	for _, l := range b.goal.lossesOf(node, owned.Keys, wish.Groups) {
-		h := heldLoss{unique.Make(l), b.why(node, l)}
+		h := heldLoss{unique.Make(l), b.why(node, owned, l)}
 		switch isCounted := slices.Contains(before, h); {
 		case isCounted:
 			still = append(still, h)
