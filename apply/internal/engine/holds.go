@@ -12,16 +12,29 @@ import (
 
 // This file carries out what brake.go decides.
 
-// release has the brake decide, and visits the Nodes that waited for that.
+// release has the brake decide, and visits the Nodes that waited for that. It keeps
+// trying while the file is being written, which ends in no reload if the text is the same.
 func (e *Engine) release(ctx context.Context, b *brake) {
-	waiting, err := e.decide(ctx, b)
-	if err != nil && ctx.Err() == nil {
-		e.Log.Warn(err.Error())
+	for isFirst := true; ctx.Err() == nil && b == e.currentBrake(); isFirst = false {
+		waiting, err := e.decide(ctx, b)
+		for _, name := range waiting {
+			e.queue.addAfter(name, 0)
+		}
+		if err == nil {
+			signal(e.recount, struct{}{})
+			return
+		}
+		if isFirst && ctx.Err() == nil {
+			e.Log.Warn(err.Error())
+		}
+		backoff.Sleep(ctx, time.Second)
 	}
-	for _, name := range waiting {
-		e.queue.addAfter(name, 0)
-	}
-	signal(e.recount, struct{}{})
+}
+
+func (e *Engine) currentBrake() *brake {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.brake
 }
 
 // decide returns the Nodes that waited for the brake, even if it cannot decide.
@@ -45,10 +58,7 @@ func (e *Engine) keepHoldsReported(ctx context.Context) {
 			return
 		case <-e.recount:
 		}
-		e.mu.Lock()
-		b := e.brake
-		e.mu.Unlock()
-		if holds, firstNode, isDecided := b.holds(); isDecided {
+		if holds, firstNode, isDecided := e.currentBrake().holds(); isDecided {
 			e.reportHolds(holds, func(key apply.Key) metav1.Object { return e.eventTarget(firstNode[key]) })
 		}
 		backoff.Sleep(ctx, 200*time.Millisecond) // Counting takes a walk over the fleet.
