@@ -102,10 +102,14 @@ type follower struct {
 
 func (f *follower) list(ctx context.Context) error {
 	names := map[string]bool{}
+	reached := f.witness.version
 	f.witness = witness{}
 	// The watch has to go on from one snapshot, so a list that expires starts again.
 	err := paging.Each(false, func(token string) (string, error) {
 		page, err := f.Page(ctx, f.name, token)
+		if isBehind(page.ResourceVersion, reached) {
+			f.listed = false // The restore came during an outage.
+		}
 		for _, node := range page.Items {
 			names[node.Name] = true
 			f.witness.see(node)
@@ -117,6 +121,8 @@ func (f *follower) list(ctx context.Context) error {
 	if err == nil {
 		f.listed = true
 		f.Listed(names)
+	} else if reached > f.witness.version {
+		f.witness.version = reached
 	}
 	return err
 }

@@ -42,6 +42,8 @@ func number(version string) uint64 {
 	return n
 }
 
+func isBehind(version string, seen uint64) bool { return number(version) > 0 && number(version) < seen }
+
 // checkHistory reads one Node's metadata from storage.
 func (f *follower) checkHistory(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -50,7 +52,6 @@ func (f *follower) checkHistory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	isBehind := func(version string, seen uint64) bool { return number(version) > 0 && number(version) < seen }
 	switch {
 	case isBehind(page.ResourceVersion, number(f.version)):
 		return errRewound

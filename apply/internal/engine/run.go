@@ -188,6 +188,7 @@ func (e *Engine) see(ctx context.Context, goal *Goal, b *brake, node *nodes.Node
 		}
 		if how.IsFirst {
 			e.unknown.learn(owned...)
+			e.unknown.forgetRemovals(node.UID)
 		}
 	}
 	state := *t

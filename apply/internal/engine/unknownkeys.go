@@ -48,6 +48,13 @@ func (u *unknownKeys) learn(keys ...apply.Key) {
 	}
 }
 
+// forgetRemovals is for a Node whose keys a restore, and no other writer, has brought back.
+func (u *unknownKeys) forgetRemovals(uid types.UID) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	delete(u.removed, uid)
+}
+
 // keep learns the keys that groups want, and returns those of a Node's owned
 // keys that are not to be removed yet.
 func (u *unknownKeys) keep(node *nodes.Node, owned []apply.Key, groups []apply.Group) (kept []apply.Key) {
