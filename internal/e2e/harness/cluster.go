@@ -168,15 +168,24 @@ func newServer(t TB, name, version string) server {
 
 func (s server) launcher() string { return filepath.Join(s.dir, "launch") }
 
-func (s server) kill(t TB) {
+func (s server) pid(t TB) (pid int, isRunning bool) {
 	t.Helper()
 	text, err := os.ReadFile(s.dir + ".pid")
 	if os.IsNotExist(err) {
-		return
+		return 0, false
 	}
 	Must(t, err)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	pid, err = strconv.Atoi(strings.TrimSpace(string(text)))
 	Must(t, err)
+	return pid, true
+}
+
+func (s server) kill(t TB) {
+	t.Helper()
+	pid, isRunning := s.pid(t)
+	if !isRunning {
+		return
+	}
 	Eventually(t, func() error {
 		if syscall.Kill(pid, syscall.SIGKILL) == nil {
 			return fmt.Errorf("process %d is still there", pid)

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,5 +32,29 @@ func (c *Cluster) Compact(t TB) {
 	defer reply.Body.Close()
 	if body, _ := io.ReadAll(reply.Body); reply.StatusCode != http.StatusOK {
 		t.Fatalf("compacting etcd: %s: %s", reply.Status, body)
+	}
+}
+
+// Snapshot copies the data of a [Private] cluster's etcd. The function that it returns
+// kills etcd and the API server, and starts both again from that copy, on the same ports.
+func (c *Cluster) Snapshot(t TB) (restore func()) {
+	t.Helper()
+	etcd, snapshot := c.env.ControlPlane.Etcd, scratch(t, "snapshot")
+	pid, isRunning := c.etcd.pid(t)
+	if !isRunning {
+		t.Fatalf("etcd is not running")
+	}
+	Must(t, syscall.Kill(pid, syscall.SIGSTOP)) // so that its files agree with each other
+	err := os.CopyFS(snapshot, os.DirFS(etcd.DataDir))
+	Must(t, syscall.Kill(pid, syscall.SIGCONT))
+	Must(t, err)
+	return func() {
+		t.Helper()
+		c.KillAPIServer(t)
+		c.etcd.kill(t)
+		Must(t, os.RemoveAll(etcd.DataDir))
+		Must(t, os.Rename(snapshot, etcd.DataDir))
+		Must(t, etcd.Start())
+		c.StartAPIServer(t)
 	}
 }
