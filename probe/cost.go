@@ -32,7 +32,7 @@ func Cost(config CostConfig) Probe {
 		return fileProbe("cost", estimateCost)
 	}
 	price, err := math.Abs(*config.PerHour), config.validate()
-	return Func("cost", func(context.Context, Host) ([]Fact, error) {
+	return builtinFunc("cost", func(context.Context, Host) ([]Fact, error) {
 		if err != nil {
 			return nil, err
 		}

@@ -15,7 +15,7 @@ import (
 // CPU reports what the processor is, what it can run, and how many of its
 // threads, cores and sockets are online on the host, whatever limits the caller is under.
 func CPU() Probe {
-	return Func("cpu", func(ctx context.Context, host Host) ([]Fact, error) {
+	return builtinFunc("cpu", func(ctx context.Context, host Host) ([]Fact, error) {
 		var info cpuInfo // read once, since that is slow on a large machine
 		return runParts(ctx, host, reportCPUCounts, func(r *report) {
 			info = readCPUInfo(r.Reader)

@@ -33,7 +33,8 @@ const defaultFeaturesDir = "/etc/kubernetes/node-feature-discovery/features.d"
 // A file that is rewritten in place or deleted counts as it was, until it has
 // been left alone for 3.5 s.
 func Features(dir string) Probe {
-	return &features{dir: strings.TrimPrefix(path.Clean("/"+cmp.Or(dir, defaultFeaturesDir)), "/")}
+	f := &features{dir: strings.TrimPrefix(path.Clean("/"+cmp.Or(dir, defaultFeaturesDir)), "/")}
+	return builtinFunc("features", f.run)
 }
 
 type features struct {
@@ -43,9 +44,7 @@ type features struct {
 	files      map[string]*featureFile // nil before the first run
 }
 
-func (*features) Name() string { return "features" }
-
-func (f *features) Run(_ context.Context, host Host) ([]Fact, error) {
+func (f *features) run(_ context.Context, host Host) ([]Fact, error) {
 	folder, names, err := f.open(hostfs.New(host.Root))
 	if err != nil {
 		return nil, err
@@ -141,7 +140,7 @@ func checkFeature(key, value string) error {
 // files do in NFD. The two probes then agree instead of conflicting.
 func overridden(p, files Probe) Probe {
 	values := map[string]string{}
-	return Func(p.Name(), func(ctx context.Context, host Host) ([]Fact, error) {
+	return builtinFunc(p.Name(), func(ctx context.Context, host Host) ([]Fact, error) {
 		// A failure is for the other probe to report. Here it only keeps the last values.
 		overrides, err := files.Run(ctx, host)
 		if err == nil || len(values) > maxFacts {

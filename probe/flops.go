@@ -42,7 +42,7 @@ func Performance(config EnergyConfig) Probe {
 
 func performance(config EnergyConfig, measure func(context.Context) (float64, error), live func(*hostfs.Reader) bool) Probe {
 	oneCore := memo.Memo[float64]{Keep: math.MaxInt64 / 2, Pause: time.Minute, MaxPause: time.Hour}
-	return Func("performance", func(ctx context.Context, host Host) ([]Fact, error) {
+	return builtinFunc("performance", func(ctx context.Context, host Host) ([]Fact, error) {
 		if err := config.validate(); err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func bandwidth(config BandwidthConfig, live func(*hostfs.Reader) bool) Probe {
 		{"download", config.DownloadURL, wire.Download, rest},
 		{"upload", config.UploadURL, wire.Upload, rest},
 	}
-	return Func("bandwidth", func(ctx context.Context, host Host) (facts []Fact, err error) {
+	return builtinFunc("bandwidth", func(ctx context.Context, host Host) (facts []Fact, err error) {
 		if err := config.validate(); err != nil {
 			return nil, err
 		}

@@ -35,7 +35,7 @@ func Latency() Probe {
 		last   memo.Memo[[]Fact]
 		losses lossRecord
 	)
-	return Func("latency", func(ctx context.Context, host Host) ([]Fact, error) {
+	return builtinFunc("latency", func(ctx context.Context, host Host) ([]Fact, error) {
 		if host.APIServer == "" {
 			return nil, nil
 		}

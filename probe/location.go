@@ -66,7 +66,7 @@ func validateURL(field, raw string) error {
 // that fails makes the answer unknown; the next is not asked in its place.
 func Location(config LocationConfig) Probe {
 	l := locator{config, memo.Memo[geo.Place]{Keep: 24 * time.Hour, Pause: 30 * time.Second, MaxPause: time.Hour}}
-	return Func("location", func(ctx context.Context, host Host) ([]Fact, error) {
+	return builtinFunc("location", func(ctx context.Context, host Host) ([]Fact, error) {
 		if err := config.validate(); err != nil {
 			return nil, err
 		}

@@ -16,7 +16,7 @@ import (
 // which mounts the host's /proc and /sys describes the node. Without one they
 // are this process's.
 func Network() Probe {
-	return Func("network", func(ctx context.Context, host Host) ([]Fact, error) {
+	return builtinFunc("network", func(ctx context.Context, host Host) ([]Fact, error) {
 		r := hostfs.New(host.Root)
 		names := r.List(netFolder)
 		if err := r.Err(); err != nil || len(names) == 0 {

@@ -47,12 +47,23 @@ type Host struct {
 
 // Func makes a Probe of a function.
 func Func(name string, run func(ctx context.Context, host Host) ([]Fact, error)) Probe {
-	return funcProbe{name, run}
+	return funcProbe{name: name, run: run}
+}
+
+func builtinFunc(name string, run func(context.Context, Host) ([]Fact, error)) Probe {
+	return funcProbe{name: name, run: run, isBuiltin: true}
+}
+
+// IsBuiltin reports whether p is one of this package's own probes, which its name cannot show.
+func IsBuiltin(p Probe) bool {
+	f, _ := p.(funcProbe)
+	return f.isBuiltin
 }
 
 type funcProbe struct {
-	name string
-	run  func(context.Context, Host) ([]Fact, error)
+	name      string
+	run       func(context.Context, Host) ([]Fact, error)
+	isBuiltin bool
 }
 
 func (p funcProbe) Name() string { return p.name }

@@ -16,7 +16,7 @@ type report struct {
 
 // fileProbe makes a probe of parts that read host files.
 func fileProbe(name string, parts ...func(*report)) Probe {
-	return Func(name, func(ctx context.Context, host Host) ([]Fact, error) { return runParts(ctx, host, parts...) })
+	return builtinFunc(name, func(ctx context.Context, host Host) ([]Fact, error) { return runParts(ctx, host, parts...) })
 }
 
 // runParts runs the parts in order. One that could not read something gives no

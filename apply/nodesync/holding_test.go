@@ -120,12 +120,15 @@ func playPhases(t *testing.T, source string, boot time.Time, phases []phase) (wr
 }
 
 func TestGateGoesByWhoseProbeItIs(t *testing.T) {
-	s, err := Options{Probes: []probe.Probe{facts("network"), facts("extra")}}.compile(Config{StartupIgnores: []string{"extra"}}, nil)
+	s, err := Options{Probes: []probe.Probe{facts("network"), facts("extra"), probe.Boot(), probe.NIC()}}.compile(Config{StartupIgnores: []string{"extra"}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := s.awaited(answers{}); got != "these probes answer: network" {
+	if got := s.awaited(answers{}); got != "these probes answer: network, nic" {
 		t.Errorf("the gate waits until %q", got)
+	}
+	if !s.isHardware("nic") {
+		t.Error("a built-in probe that the caller passes gets no hold")
 	}
 	if groups := s.groups(&nodes.Node{}, answers{}); groups[1].Optional || !groups[2].Optional {
 		t.Errorf("only a refusal of the ignored probe may leave the gate open: %+v", groups)

@@ -28,7 +28,7 @@ type setup struct {
 	domain  string
 	taint   string
 	probes  []probe.Probe
-	builtin map[string]bool // the names of those that are not the caller's
+	builtin map[string]bool // the names of those that are the probe package's own
 	applier *apply.Applier
 	fixed   apply.Group
 }
@@ -59,7 +59,7 @@ func (o Options) parse(data []byte) (*setup, error) {
 }
 
 func (o Options) compile(config Config, doc *configfile.Document) (*setup, error) {
-	s := &setup{Config: config, doc: doc, domain: o.domain(), fixed: fixedGroup(config)}
+	s := &setup{Config: config, doc: doc, domain: o.domain(), fixed: fixedGroup(config), builtin: map[string]bool{}}
 	if !labels.IsKey(s.domain + "/node") {
 		return nil, fmt.Errorf("the domain %.80q is not valid; write a DNS name in lower case, such as example.com", s.domain)
 	}
@@ -97,10 +97,6 @@ func (o Options) compile(config Config, doc *configfile.Document) (*setup, error
 			faults.Add(fault, strings.Split(field, ".")...)
 		}
 	}
-	s.builtin = map[string]bool{}
-	for _, p := range s.probes {
-		s.builtin[p.Name()] = true
-	}
 	if slices.Contains(o.Probes, nil) {
 		return nil, errors.New("one of the probes is nil")
 	}
@@ -111,6 +107,9 @@ func (o Options) compile(config Config, doc *configfile.Document) (*setup, error
 			faults.Add(fmt.Errorf("the probe name %q is taken or empty; choose another", p.Name()))
 		}
 		taken[p.Name()] = true
+		if probe.IsBuiltin(p) {
+			s.builtin[p.Name()] = true
+		}
 	}
 	for _, name := range config.StartupIgnores {
 		// A built-in probe may be named even when it is turned off.
