@@ -143,7 +143,7 @@ func TestAFreshFileMayBeHalfWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newTestFile(t, "ha")
 		half := f.open()
-		time.AfterFunc(3*time.Second, func() { f.write("half and more") })
+		time.AfterFunc(3*time.Second+pollInterval/2, func() { f.write("half and more") })
 		if err := half.AwaitWhole(t.Context()); err == nil || !strings.Contains(err.Error(), "still being written") {
 			t.Errorf("err = %v", err)
 		}
