@@ -76,6 +76,12 @@ func isUntaggedSet(n field.Node) bool {
 		return n.Path.Name() == "values"
 	case "CSIDriverSpec":
 		return n.Path.Name() == "volumeLifecycleModes"
+	case "VolumeMount":
+		return n.Path.Name() == "bindMountOptions"
+	case "NodePodPreemptionPolicy":
+		return n.Path.Name() == "disableResizePreemption"
+	case "ResourceSliceSpec":
+		return n.Path.Name() == "skipNodeOperations"
 	case "Endpoint":
 		return n.Path.Name() == "addresses"
 	case "ValidatingAdmissionPolicyBindingSpec":
