@@ -138,6 +138,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            # Before main can lower this, the runtime allocates for each of the host's cores.
+            - name: GOMAXPROCS
+              value: "2"
           image: "kubemeta.invalid/kubemeta:unset"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError

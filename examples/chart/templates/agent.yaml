@@ -64,6 +64,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            # Before main can lower this, the runtime allocates for each of the host's cores.
+            - name: GOMAXPROCS
+              value: "2"
           {{- include "kubemeta.container" . | nindent 10 }}
           {{- include "kubemeta.endpoints" . | nindent 10 }}
           resources: {{- toYaml $agent.resources | nindent 12 }}
