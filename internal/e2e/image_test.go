@@ -118,7 +118,9 @@ func (image ociImage) run(t *testing.T, c *harness.Cluster, pod *corev1.Pod, con
 	harness.Must(t, err)
 	env := append([]string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port(), "HOME=/"}, image.env...)
 	for _, variable := range container.Env {
-		if variable.ValueFrom.FieldRef.FieldPath == "spec.nodeName" {
+		if variable.ValueFrom == nil {
+			env = append(env, variable.Name+"="+variable.Value)
+		} else if variable.ValueFrom.FieldRef.FieldPath == "spec.nodeName" {
 			env = append(env, variable.Name+"="+pod.Spec.NodeName)
 		}
 	}
