@@ -168,7 +168,7 @@ func TestManifestSaysHowToDropAnothersKeyFromASelector(t *testing.T) {
 
 func TestManifestKeepsOthersFieldsWhereThereIsNoSchema(t *testing.T) {
 	eachManifestEnv(t, func(e *manifestEnv) {
-		if e.c.Minor < 22 {
+		if e.c.Minor <= 22 {
 			e.Skip("this server treats such maps as atomic")
 		}
 		e.apply(manifest.Options{}, "1 created", manifestCRD("values: {type: object, x-kubernetes-preserve-unknown-fields: true}"))
