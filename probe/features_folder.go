@@ -31,14 +31,14 @@ type featureFile struct {
 	missed  time.Time // when it was first found gone, or zero
 }
 
-// read brings f.files up to date. It returns the first file that it could not use.
+// read brings f.files up to date with the sorted names. It returns the first file that it could not use.
 func (f *features) read(folder string, names []string) (fault error) {
 	hasRun := f.files != nil
 	if !hasRun {
 		f.files = map[string]*featureFile{}
 	}
 	for name, file := range f.files {
-		if slices.Contains(names, name) {
+		if _, isListed := slices.BinarySearch(names, name); isListed {
 			continue
 		}
 		// Some writers delete a file before they write it anew.
