@@ -39,6 +39,8 @@ func (s *setup) isHardware(source string) bool {
 	return s.builtin[source] && slices.Contains(hardwareProbes, source)
 }
 
+func (s *setup) isFeatures(source string) bool { return s.builtin[source] && source == featuresProbe }
+
 // isUnsure is true while a probe that knows a kind of device has no good answer.
 func (s *setup) isUnsure(a answers, kind string) bool {
 	return slices.ContainsFunc([]string{kind, "nfd"}, func(name string) bool {
@@ -50,7 +52,7 @@ func (s *setup) isUnsure(a answers, kind string) bool {
 func (h *holding) doubts(s *setup, node metav1.Object, givenBy func(source string) []apply.Key, a answers) (doubts []doubt) {
 	for _, p := range s.probes {
 		source := p.Name()
-		answer, isFeatures := a[source], source == featuresProbe && s.builtin[source]
+		answer, isFeatures := a[source], s.isFeatures(source)
 		if !s.isHardware(source) && !isFeatures {
 			continue
 		}

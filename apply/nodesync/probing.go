@@ -75,7 +75,7 @@ func (p *probing) start(ctx context.Context, s *setup) {
 	p.task.Start(ctx, func(ctx context.Context) {
 		var running sync.WaitGroup
 		for _, each := range probes {
-			running.Go(func() { p.repeat(ctx, each, each.Name() == featuresProbe && s.builtin[featuresProbe]) })
+			running.Go(func() { p.repeat(ctx, each, s.isFeatures(each.Name())) })
 		}
 		running.Wait()
 	})
